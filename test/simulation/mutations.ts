@@ -80,6 +80,13 @@ const REFUSALS = [
     chain('return awaitOtherGrants(context, caches, others, request)', 'return undefined'),
   ),
   rule('Overlap: so does one far from the limit', reserve('? await othersOf(review, membership) : []', '? [] : []')),
+  rule(
+    'Overlap: so does the first in an empty ledger',
+    reserve(
+      '? grantBesideOthers(review, membership, terms, await othersOf(review, membership))',
+      '? grantBesideOthers(review, membership, terms, [])',
+    ),
+  ),
   rule('Overlap: a refusal leaves a note', denialNotes('request.dryRun || !isToBeNoted(outcome)', 'true')),
   rule('Overlap: an earlier try of an update is no denial', denialNotes('note.at < (request.at ?? 0)', 'false')),
   rule('Overlap: a silent quota pauses the request', otherReviews('request)) ?? paused', 'request)) ?? undefined')),

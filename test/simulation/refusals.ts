@@ -104,8 +104,8 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     const { world, server, self } = scene;
     const team = world.dice.between(1, 4);
     await applyQuotas(scene, { x: both(2 * team), y: { tenants: ['oil'], hard: { pods: team } } });
-    // The first pod tells each environment of the overlap. The rest race for what is left of the team's room.
-    await createPod(scene, 'a', world.unique());
+    // With no first pod, the race meets empty ledgers and environments that know of no overlap.
+    if (world.dice.chance(0.5)) await createPod(scene, 'a', world.unique());
     await Promise.all(Array.from({ length: 2 * team }, () => createPod(scene, 'a', world.unique())));
     await scale(scene, 'a', team + 1, 3000);
     expectThat(world, podsIn(server, 'a') === team, `the team gets ${podsIn(server, 'a')} of ${team} pods`);
@@ -131,6 +131,20 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     await world.scheduler.sleep(self, 1000);
     await expectRoom(scene, 2 - podsIn(server, 'a'));
     await second;
+  },
+
+  async raceForAnotherQuotasParent(scene) {
+    const { world, server, self } = scene;
+    const y = { tenants: ['oil'], hard: { pods: 9 }, parent: 'p' };
+    await applyQuotas(scene, { x: both(3), p: { tenants: [], hard: { pods: 1 } }, y });
+    await world.scheduler.sleep(self, 9000);
+    for (let round = 0; round < 4; round++) {
+      // Each request has a hold in the child for a moment, although the parent has room for only one of them.
+      await Promise.all(Array.from({ length: 3 }, () => createPod(scene, 'a', world.unique())));
+      for (const pod of [...server.things.values()]) server.remove(pod);
+      await world.scheduler.sleep(self, 1000);
+    }
+    await expectRoom(scene, 3);
   },
 
   async deniedBesideRoomyQuota(scene) {

@@ -94,12 +94,7 @@ async function grantPastMirrors(review: Review, membership: Membership): Promise
 }
 
 /** Tries for a grant. Gives `undefined` when the write is refused, and the request has to be decided again. */
-export async function grant(
-  review: Review,
-  membership: Membership,
-  hold: Hold,
-  terms: Terms,
-): Promise<Outcome | undefined> {
+async function grant(review: Review, membership: Membership, hold: Hold, terms: Terms): Promise<Outcome | undefined> {
   const { caches, request } = review;
   const charged = await holdAndCharge(review, membership.ledger, hold, terms);
   review.refused ||= charged === undefined;

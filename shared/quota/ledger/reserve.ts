@@ -1,7 +1,7 @@
 import { hasManyHolds, littleIsUsed, needsNoPacing } from './bursts.ts';
 import { checkLimits, onlyReservedInTheWay } from './check-limits.ts';
-import { grant, grantBeforeLooking, grantBesideOthers, PAUSE_MS, type Review } from './grant.ts';
-import { MAX_HOLDS, newHold, onName } from './holds.ts';
+import { grantBeforeLooking, grantBesideOthers, PAUSE_MS, type Review } from './grant.ts';
+import { MAX_HOLDS, onName } from './holds.ts';
 import { cacheKeyOf, chargesFor, type Membership, readMembership } from './membership.ts';
 import { type Caches, knownToOverlap, overlappingQuotas } from './overlap.ts';
 import { pace, sampleHolds, type Terms, termsFarFromLimit } from './pacing.ts';
@@ -85,10 +85,10 @@ async function decide(review: Review, membership: Membership, fresh: boolean): P
   if (ledger.holds >= MAX_HOLDS) {
     return denied ?? { kind: 'undecided', reason: `it has ${MAX_HOLDS} requests that are granted and not yet seen` };
   }
-  // With nothing charged there is no rival, and nothing to wait for.
-  const empty = ledger.counters.every(({ charged }) => charged === 0n) && !knownToOverlap(caches, request);
+  // With nothing charged there is no rival and nothing to pace, but another quota may still refuse the request.
+  const empty = ledger.counters.every(({ charged }) => charged === 0n);
   return empty
-    ? grant(review, membership, newHold(context, membership, request), terms)
+    ? grantBesideOthers(review, membership, terms, await othersOf(review, membership))
     : decideNearLimit(review, membership, terms, denied);
 }
 
