@@ -149,11 +149,9 @@ export async function budgets(world: World): Promise<void> {
     scheduler.fail(`No convergence: the meter has ${total / HOUR} hours, and pods used ${truth / HOUR}`);
   const [{ counters }] = world.table.all('ledger');
   const spent = Number(counters.find(({ limit }) => limit.budget)?.charged ?? 0n);
-  if (
-    enforcement &&
-    Math.abs(spent - sum(lives, DAY * Math.floor(scheduler.now / DAY), scheduler.now)) > lives.length * 20
-  ) {
-    scheduler.fail(`No convergence: the budget is charged ${spent / HOUR} hours`);
+  const used = sum(lives, DAY * Math.floor(scheduler.now / DAY), scheduler.now);
+  if (enforcement && Math.abs(spent - used) > lives.length * 20) {
+    scheduler.fail(`No convergence: the budget is charged ${spent / HOUR} hours, and pods used ${used / HOUR}`);
   }
 }
 
