@@ -150,7 +150,11 @@ export async function budgets(world: World): Promise<void> {
   const [{ counters }] = world.table.all('ledger');
   const spent = Number(counters.find(({ limit }) => limit.budget)?.charged ?? 0n);
   const used = sum(lives, DAY * Math.floor(scheduler.now / DAY), scheduler.now);
-  if (enforcement && Math.abs(spent - used) > lives.length * 20) {
+  // If a relist finds an unbound pod gone before its event comes, a Reserve budget keeps what it may have used.
+  const kept = lives
+    .filter(({ from, until }) => enforcement === 'Reserve' && from === undefined && until !== undefined)
+    .reduce((all, { admittedAt, until, sizes }) => all + sizes[0][1] * (until + 2 * MINUTE - admittedAt), 0);
+  if (enforcement && (used - spent > lives.length * 20 || spent - used > kept + lives.length * 20)) {
     scheduler.fail(`No convergence: the budget is charged ${spent / HOUR} hours, and pods used ${used / HOUR}`);
   }
 }
