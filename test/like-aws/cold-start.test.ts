@@ -26,11 +26,11 @@ test('a burst of 100 from cold admits exactly the limit, with no answer but 201,
   await cluster.settled(name, { pods: '10' });
 });
 
-test("a new environment's first review makes four calls, since the secret is read while it loads", async ({
+test("a new environment's first review far from a limit makes four calls, since the secret is read while it loads", async ({
   sandbox,
   cluster,
 }) => {
-  const { namespace } = await cluster.createTenant({ hard: { pods: 10 } });
+  const { namespace } = await cluster.createTenant({ hard: { pods: 1000 } });
   const admission = sandbox.function('admission');
   await sandbox.function('audit').stop();
   await admission.kill();
