@@ -150,7 +150,7 @@ export function stillFitting(world: World): Thing | undefined {
 }
 
 /** The event path writes mirrors by its cached list of quotas, which must therefore name every kind that is counted. */
-async function expectCurrentLists(world: World): Promise<void> {
+export async function expectCurrentLists(world: World): Promise<void> {
   const store = createMemoryStore(world.table);
   for (const [key, quotaList] of world.quotaLists) {
     for (const cached of await quotaList({ store }, key.split(' ')[0])) {

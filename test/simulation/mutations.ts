@@ -63,6 +63,7 @@ const ADMISSION = [
     ),
   ),
   rule('Only a grant rests on a cached membership', reserve('if (!fresh) return undefined;', '')),
+  rule('An old cached membership is read again', reserve(' || !isRecent(context, membership)', '')),
   rule('A closed ledger grants nothing', reserve('!membership.ledger.open || ', '')),
 ];
 
@@ -225,6 +226,10 @@ const TREES = [
       'await bumpQuotaListVersion(context, start.clusterName)',
       'if (above.length > 0) await bumpQuotaListVersion(context, start.clusterName)',
     ),
+  ),
+  rule(
+    'A relist renews the cached lists',
+    inLedger('relist-cluster')('await bumpQuotaListVersion(context, context.cluster.name).catch(note);', ''),
   ),
   rule('T5 a former parent lets go', enrol('enrolment = await leaveFormerAncestors(context, enrolment)', '{}')),
   rule('Trees: a parent is Ready once its children follow', enrol('lagging.length === 0 ?', 'true ?')),

@@ -1,5 +1,6 @@
 // Races that random schedules seldom reach.
 
+import { expectCurrentLists } from './convergence.ts';
 import { runAuditOf } from './functions.ts';
 import { addCluster, applyQuotas, type Story } from './story.ts';
 import { CALM } from './weather.ts';
@@ -40,6 +41,40 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await world.scheduler.sleep(self, 1000);
     world.weather = { ...CALM, failing: 'put quotaListVersion' };
     await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9, storage: 9 } } });
+    // The next relist would mend the lists too, but they must not wait for it.
+    await world.scheduler.sleep(self, 30_000);
+    await expectCurrentLists(world);
+  },
+
+  async oldListVersionComesBack(story) {
+    const { world, server, self } = story;
+    await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9 } } });
+    for (const name of ['p', 'q', 'r', 's']) await server.create(self, 'a', 'pods', name, { size: 1 });
+    await world.scheduler.sleep(self, 1000);
+    const old = world.table.get('quotaListVersion', { clusterName: 'one' });
+    const lists = new Map(world.quotaLists);
+    world.quotaLists.clear();
+    await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9, storage: 9 } } });
+    // The environments that sat idle meanwhile come back, together with a late copy of the version that they know.
+    for (const [key, list] of lists) world.quotaLists.set(key, list);
+    world.table.put('quotaListVersion', old);
+  },
+
+  async holdFromAnOldCache(story) {
+    const { world, server, self } = story;
+    const spec = { tenants: ['oil'], hard: { pods: 200 } };
+    const createSome = async (): Promise<void> => {
+      for (let pods = 0; pods < 3; pods++) await server.create(self, 'a', 'pods', world.unique(), { size: 1 });
+    };
+    await applyQuotas(story, { x: spec });
+    await createSome();
+    server.apply('x');
+    await world.scheduler.sleep(self, 4000);
+    await applyQuotas(story, { x: spec });
+    world.scheduler.now += 20 * 60_000;
+    await runAuditOf(server, self, true);
+    world.weather = { ...CALM, failing: 'remove hold' };
+    await createSome();
   },
 
   async podRunsAndGoesWhileEventsAreDown(story) {

@@ -10,7 +10,7 @@ import type { Charge, Charged } from './store.ts';
 import { growthIn } from './tree/guarantees.ts';
 
 /** A ledger, and one quota's entry in it. */
-export type Membership = { ledger: Ledger; member: Member };
+export type Membership = { ledger: Ledger; member: Member; readAt?: number };
 
 export type Cache<Value> = { get(key: string): Value | undefined; set(key: string, value: Value): unknown };
 
@@ -20,13 +20,25 @@ export type Cache<Value> = { get(key: string): Value | undefined; set(key: strin
  */
 export type MembershipCache = Cache<Membership>;
 
+/** A hold is written before the generation is checked, and a deleted quota's holds are swept up only for a while. */
+const MAX_CACHED_MS = 5 * 60_000;
+
+export function isRecent(context: Context, { readAt = 0 }: Membership): boolean {
+  return context.now() - readAt <= MAX_CACHED_MS;
+}
+
 export function cacheKeyOf({ clusterName, quota }: QuotaName): string {
   return `${clusterName}/${quota}`;
 }
 
-function membershipIn(ledger: Ledger | undefined, { clusterName, quota }: QuotaName): Membership | undefined {
+async function readFrom(
+  context: Context,
+  id: string,
+  { clusterName, quota }: QuotaName,
+): Promise<Membership | undefined> {
+  const ledger = await readLedger(context, id);
   const member = ledger?.members.find((other) => other.clusterName === clusterName && other.quota === quota);
-  return ledger && member && { ledger, member };
+  return ledger && member && { ledger, member, readAt: context.now() };
 }
 
 /** Reads a quota's ledger. It takes one request while the quota is still in the ledger that it was `last` in. */
@@ -35,10 +47,10 @@ export async function readMembership(
   name: QuotaName,
   last: Membership | undefined,
 ): Promise<Membership | undefined> {
-  const membership = last && membershipIn(await readLedger(context, last.ledger.id), name);
+  const membership = last && (await readFrom(context, last.ledger.id, name));
   if (membership !== undefined) return membership;
   const applied = (await context.store.get('quota', name))?.applied;
-  return applied && membershipIn(await readLedger(context, applied.ledger), name);
+  return applied && readFrom(context, applied.ledger, name);
 }
 
 /** What a change adds to each counter. Only the charges that a limit binds have an `atMost`. */

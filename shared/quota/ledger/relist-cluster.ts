@@ -8,6 +8,7 @@ import { readSharedObjects } from './move.ts';
 import { latestOf, readHistory, readObject, writeObjects } from './observed-objects.ts';
 import { layoutsOf, type NamespacePlace, placeOf, readAt } from './places.ts';
 import { pruneDeletedQuotas, pruneTombstones } from './prune.ts';
+import { bumpQuotaListVersion } from './quota-records.ts';
 import { deleteCoveredHolds } from './recount.ts';
 import { recountMany } from './recount-many.ts';
 import { agrees, compareObjects, relistNamespaces } from './relist.ts';
@@ -43,6 +44,8 @@ export async function relistCluster(
   const { store } = context;
   const faults: unknown[] = [];
   const note = (fault: unknown): void => void faults.push(fault);
+  // A worker can die before it changes the version, and a late copy of a write can bring an old version back.
+  await bumpQuotaListVersion(context, context.cluster.name).catch(note);
   const namespaces = await relistNamespaces(context);
   const records = await readRecords(context);
 

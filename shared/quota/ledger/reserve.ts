@@ -2,7 +2,7 @@ import { hasManyHolds, littleIsUsed, needsNoPacing } from './bursts.ts';
 import { checkLimits, onlyReservedInTheWay } from './check-limits.ts';
 import { grantBeforeLooking, grantBesideOthers, PAUSE_MS, type Review } from './grant.ts';
 import { MAX_HOLDS, onName } from './holds.ts';
-import { cacheKeyOf, chargesFor, type Membership, readMembership } from './membership.ts';
+import { cacheKeyOf, chargesFor, isRecent, type Membership, readMembership } from './membership.ts';
 import { type Caches, knownToOverlap, overlappingQuotas } from './overlap.ts';
 import { pace, sampleHolds, type Terms, termsFarFromLimit } from './pacing.ts';
 import type { PatientContext } from './patience.ts';
@@ -106,7 +106,7 @@ export async function reserve(review: Review, read?: Membership): Promise<Outcom
   membership &&= { ...membership, ledger: ledgerAt(membership.ledger, context.now()) };
 
   for (let round = 1; round <= MAX_ROUNDS; round++) {
-    const fresh = round > 1 || membership === undefined || read !== undefined;
+    const fresh = round > 1 || membership === undefined || read !== undefined || !isRecent(context, membership);
     if (fresh) membership = round === 1 && read ? read : await readMembership(context, request, membership);
     review.membership = membership;
     if (membership === undefined) {
