@@ -57,14 +57,17 @@ export function benchJobs(plan: Plan, pace: keyof typeof RETRY_MS = 'eager') {
       await rig.createNamespaces(name, 1);
       await LIMITERS[name](rig, plan);
     }
-    const turns = await interleave(names, plan.rounds, async (name, round) => {
+    async function take(name: string, label: string) {
       const figures = await runClients(rig, `${name}-0`, plan, RETRY_MS[pace]);
-      progress(`jobs: round ${round + 1}, ${name} had ${Math.round(figures.percentInUse)}% in use`);
+      progress(`jobs: ${label}, ${name} had ${Math.round(figures.percentInUse)}% in use`);
       if (name !== 'native') await rig.counted(name, 0);
       if (name === 'overlapping') await rig.counted('outer', 0);
       if (name === 'child') await rig.counted('parent', 0);
       return figures;
-    });
+    }
+    // In their first half minute the functions and dynalite spend much of the machine on compiling their own code.
+    for (const name of names) await take(name, 'warming up');
+    const turns = await interleave(names, plan.rounds, (name, round) => take(name, `round ${round + 1}`));
     function summary(name: string) {
       const rounds = turns[name].map(({ percentInUse }) => percentInUse);
       return { percentInUse: median(rounds), errors: sum(turns[name].map(({ errors }) => errors)), rounds };
