@@ -78,7 +78,7 @@ const REFUSALS = [
   rule('Pacing: a client with no owner', pacing('olderThan(USUALLY_SEEN_MS, own)', '[]')),
   rule(
     'Overlap: a grant waits for the others',
-    chain('return awaitOtherGrants(context, caches, others, request)', 'return undefined'),
+    chain('return awaitOtherGrants(context, caches, others, request, granted)', 'return undefined'),
   ),
   rule('Overlap: so does one far from the limit', reserve('? await othersOf(review, membership) : []', '? [] : []')),
   rule(

@@ -85,11 +85,14 @@ function lookAt(context: PatientContext, levels: Level[], request: Request, like
   };
 }
 
+/** What the quotas that went first have decided. `granted` names those whose grant has been seen. */
+type FirstDecisions = { refused?: Refused; granted: readonly string[] };
+
 /**
  * Before this review reserves anything, lets the quotas that are nearer their limits decide, since they are the ones
  * that refuse. It goes by the cache, so that following a denial takes one read.
  */
-export async function giveWay(context: PatientContext, caches: Caches, asked: Request): Promise<Refused | undefined> {
+export async function giveWay(context: PatientContext, caches: Caches, asked: Request): Promise<FirstDecisions> {
   const cached = (quota: string, branch?: string): Level[] => {
     const request = { ...asked, quota, branch };
     const membership = caches.memberships.get(cacheKeyOf(request));
@@ -97,7 +100,7 @@ export async function giveWay(context: PatientContext, caches: Caches, asked: Re
   };
   const selection = knownSelection(caches, asked);
   const [own] = asked.dryRun || !selection.has(asked.quota) ? [] : cached(asked.quota);
-  if (own === undefined) return undefined;
+  if (own === undefined) return { granted: [] };
   // A parent that selects the namespace too waits for this review, and a child is waited for in another way.
   const isKin = (quota: string, to: string): boolean =>
     selection.get(quota)?.some((each) => each.quota === to) ?? false;
@@ -105,12 +108,14 @@ export async function giveWay(context: PatientContext, caches: Caches, asked: Re
     (quota) => quota !== asked.quota && !isKin(quota, asked.quota) && !isKin(asked.quota, quota),
   );
   const tighter = others.flatMap((quota) => cached(quota)).filter((level) => isTighter(level, own));
-  if (tighter.length === 0) return undefined;
+  if (tighter.length === 0) return { granted: [] };
   const waitUntil = Math.min(context.waitUntil, context.now() + GIVING_WAY_MS);
   const found = await poll({ ...context, waitUntil }, lookAt(context, tighter, asked, 'refusal'), {
     firstMs: DECIDED_MS,
   });
-  return found === 'granted' ? undefined : found;
+  if (found !== 'granted') return { refused: found, granted: [] };
+  // Only a quota's own hold has been seen, and its parents may have yet to decide.
+  return { granted: tighter.flatMap(({ member }) => (member.ancestors ? [] : member.quota)) };
 }
 
 /** Whether the API server is asking this quota about the request, as far as the table can tell. */
@@ -154,7 +159,10 @@ export async function awaitOtherGrants(
   caches: Caches,
   quotas: readonly string[],
   request: Request,
+  granted: readonly string[],
 ): Promise<Refused | undefined> {
+  // A review takes its grant back if it waits for this one in vain, so near the end of the wait it is looked for again.
+  const stillGranted = context.waitUntil - context.now() > GIVING_WAY_MS ? granted : [];
   async function awaitGrant(quota: string): Promise<Refused | undefined> {
     const levels = await readLevels(context, caches, [quota], request);
     if (levels.length === 0) return undefined;
@@ -167,6 +175,7 @@ export async function awaitOtherGrants(
     const paused = { kind: 'paused', unseen: 0, overdue: false, behind: quota } as const;
     return (await presumedDenial(context, caches, quota, request)) ?? paused;
   }
-  const refusals = await Promise.all(quotas.map((quota) => awaitGrant(quota).catch(() => undefined)));
+  const awaited = quotas.filter((quota) => !stillGranted.includes(quota));
+  const refusals = await Promise.all(awaited.map((quota) => awaitGrant(quota).catch(() => undefined)));
   return refusals.find((refusal) => refusal !== undefined);
 }

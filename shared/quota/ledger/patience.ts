@@ -12,6 +12,8 @@ export type PatientContext = Context & {
 const POLL_MS = { least: 20, most: 200 } as const;
 /** A pause is this part of the time waited so far. That bounds how late an answer is noticed, while room may lie idle. */
 const POLL_SHARE = 0.3;
+/** A pause is also this many times as long as the last look took, so that waiting adds little to a table that is slow. */
+const PAUSE_PER_LOOK = 2;
 /** Allowed for a heartbeat to pass through the bus and the queue. */
 const DELIVERY_MS = 3000;
 
@@ -22,12 +24,13 @@ export async function poll<Value>(
   { leastMs = POLL_MS.least, firstMs = leastMs }: { leastMs?: number; firstMs?: number } = {},
 ): Promise<Value | undefined> {
   const start = context.now();
-  const nextPause = (): number =>
-    Math.max(Math.min(Math.round(POLL_SHARE * (context.now() - start)), POLL_MS.most), leastMs);
-  for (let pause = firstMs; context.now() + pause <= context.waitUntil; pause = nextPause()) {
+  for (let pause = firstMs; context.now() + pause <= context.waitUntil; ) {
     await context.sleep(pause);
+    const lookedAt = context.now();
     const value = await look();
     if (value !== undefined) return value;
+    const wanted = Math.max(POLL_SHARE * (context.now() - start), PAUSE_PER_LOOK * (context.now() - lookedAt));
+    pause = Math.max(Math.min(Math.round(wanted), POLL_MS.most), leastMs);
   }
   return undefined;
 }

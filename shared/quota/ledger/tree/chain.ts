@@ -63,7 +63,11 @@ async function denialAbove(context: PatientContext, caches: Caches, request: Req
 }
 
 /** Tells the overlapping quotas' reviews that every level has been charged, and waits for them to do the same. */
-async function refusalByOthers(own: Review, attempts: readonly Attempt[]): Promise<Refused | undefined> {
+async function refusalByOthers(
+  own: Review,
+  attempts: readonly Attempt[],
+  granted: readonly string[],
+): Promise<Refused | undefined> {
   const { context, caches, request, hold, membership } = own;
   // Without this they pause the request.
   if (hold?.pending) await context.store.put('hold', { ...hold, pending: undefined }).catch(() => {});
@@ -73,13 +77,14 @@ async function refusalByOthers(own: Review, attempts: readonly Attempt[]): Promi
     onlyAbove && membership
       ? await overlappingQuotas(context, caches, membership.member, request).catch(() => [])
       : ((hold?.pending && own.others) ?? []);
-  return awaitOtherGrants(context, caches, others, request);
+  return awaitOtherGrants(context, caches, others, request, granted);
 }
 
 async function decideChain(
   context: PatientContext,
   caches: Caches,
   asked: Request,
+  granted: readonly string[],
   again = false,
 ): Promise<Decision[]> {
   const known = caches.memberships.get(cacheKeyOf(asked));
@@ -123,7 +128,7 @@ async function decideChain(
   // An old cache can hide that the quota has children. A request within a child's guarantee must not be denied for that.
   if (own.outcome?.kind === 'denied' && own.review.membership?.member.hasChildren && !mayFollow && !again) {
     await Promise.all([...early.values()].map(async (each) => takeBack((await each).review).catch(() => {})));
-    return decideChain(context, caches, asked, true);
+    return decideChain(context, caches, asked, granted, true);
   }
   const attempts = [own];
   const membership =
@@ -137,7 +142,7 @@ async function decideChain(
     early.delete(key);
   }
 
-  const byOthers = attempts.every(isAllowed) ? await refusalByOthers(own.review, attempts) : undefined;
+  const byOthers = attempts.every(isAllowed) ? await refusalByOthers(own.review, attempts, granted) : undefined;
   const refusal = byOthers ? { review: own.review, outcome: byOthers } : attempts.find((each) => !isAllowed(each));
   const unwanted = [...(await Promise.all(early.values())), ...(refusal ? attempts.filter(isAllowed) : [])];
   // A hold that cannot be deleted now goes when it is old.
@@ -159,9 +164,9 @@ async function decideChain(
  * allow it. After a refusal no level keeps any room, and the other quotas over the namespace are told.
  */
 export async function reserveChain(context: PatientContext, caches: Caches, request: Request): Promise<Decision[]> {
-  const elsewhere = await giveWay(context, caches, request);
-  if (elsewhere !== undefined) return [{ request, outcome: elsewhere }];
-  const decisions = await decideChain(context, caches, request);
+  const { refused, granted } = await giveWay(context, caches, request);
+  if (refused !== undefined) return [{ request, outcome: refused }];
+  const decisions = await decideChain(context, caches, request, granted);
   const { outcome, request: level } = decisions[0] as Decision;
   const member = caches.memberships.get(cacheKeyOf(request))?.member;
   // Without the note they only wait longer.
