@@ -9,6 +9,7 @@ export const LABELS = {
   swap: 'Compare-and-swap (ours)',
   bursar: 'Bursar',
   overlapping: 'Bursar, inside a second quota',
+  unconcerned: 'Bursar, inside a second quota that reserves nothing',
   child: 'Bursar, under a parent that selects it too',
 };
 
