@@ -31,6 +31,8 @@ export function earliest(steps: readonly Step[]): number {
 export class Scheduler {
   now = 1_000_000;
   taken = 0;
+  /** The least time that a step takes. At 0, any number of processes work side by side. */
+  stepMs = 1;
   steps: Step[] = [];
   readonly processes: Process[] = [];
   /** The index of the next step, or -1 to stop. */
@@ -104,7 +106,7 @@ export class Scheduler {
           return;
         }
         const [step] = this.steps.splice(index, 1);
-        this.now = Math.max(this.now + 1, step.at);
+        this.now = Math.max(this.now + this.stepMs, step.at);
         this.taken++;
         this.trace?.(`${step.owner?.name ?? '-'} ${step.label()}`);
         try {
