@@ -44,8 +44,9 @@ async function percentInUse(quotas) {
 test.each([
   ['inside a second quota', { inner, outer }],
   ['under a parent that selects them too', { outer, inner: { ...inner, parent: 'outer' } }],
-])('short jobs %s use within 10 points as much of their limit as without it', async (_, quotas) => {
+])('short jobs %s use within 10 points as much of their limit as without it', async (where, quotas) => {
   const [alone, layered] = [await percentInUse({ inner }), await percentInUse(quotas)];
+  console.log(`In use: ${Math.round(alone)}% alone, ${Math.round(layered)}% ${where}`);
   expect(alone).toBeGreaterThan(85);
   expect(alone - layered).toBeLessThanOrEqual(10);
 });
