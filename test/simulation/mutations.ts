@@ -527,6 +527,7 @@ export const SUITED_CASES: Record<string, string> = {
   'Rivals: earlier settles are defeated': 'taken-name',
   'Rivals: the limit still binds': 'rival-without-room',
   'R4 always writes': 'delete-then-create',
+  'S4 raises only to U': 'growth-without-a-review',
   'O1 age before GET': 'old-hold',
   'O3 refreshes the labels': 'old-hold',
   'Not Ready when that count fails': 'unlistable-kind',

@@ -32,6 +32,21 @@ export const SMALL_CASES: Record<string, SmallCase> = {
       q: (scene, self) => scene.createThatFits(self, 'q'),
     },
   },
+  'growth-without-a-review': {
+    quotas: { x: { hard: { cpu: 4 } } },
+    pods: [1],
+    constant: QUOTA_AND_NAMESPACES,
+    race: {
+      async user(scene, self) {
+        for (const name of ['p', 'q']) await scene.createThatFits(self, name);
+      },
+      kubelet: (scene, self) =>
+        scene.interrupt(self, () => {
+          scene.server.report(scene.server.find('0'), { size: 2 });
+          return scene.handle(self);
+        }),
+    },
+  },
   'delete-then-create': {
     quotas: { x: { hard: { pods: 2 } } },
     pods: [1],
