@@ -32,6 +32,7 @@ export const SMALL_CASES: Record<string, SmallCase> = {
       q: (scene, self) => scene.createThatFits(self, 'q'),
     },
   },
+  // A pod grows unreviewed, so a settle has to raise the counter. If that also charged p's hold, q would be denied.
   'growth-without-a-review': {
     quotas: { x: { hard: { cpu: 4 } } },
     pods: [1],
