@@ -31,9 +31,11 @@ export async function openAccount(site: Site, options: SandboxOptions, addOns: A
   const { state, tools } = site;
   const installation = { ...installationResources(DEFAULT_INSTALLATION), timing: options.timing };
   const calls = createCallRecord();
+  const delays = options.likeAws?.delays;
 
   const gatewayPort = await state.port('API Gateway');
-  const gateway = createGateway(await ensureCertificate(join(state.dir, 'gateway'), tools), gatewayPort);
+  const certificate = await ensureCertificate(join(state.dir, 'gateway'), tools);
+  const gateway = createGateway(certificate, gatewayPort, delays?.gateway);
   site.onStop(await listen(gateway.server, gatewayPort));
 
   const dynamodb = createDynamoDb({
@@ -43,7 +45,7 @@ export async function openAccount(site: Site, options: SandboxOptions, addOns: A
     table: installation.table,
     log: site.openLog('dynamodb'),
     calls,
-    latencyMs: options.likeAws?.tableLatencyMs,
+    delay: delays?.table,
     partitionRates: options.likeAws?.partitionRates,
   });
   site.onStop(dynamodb.stop);
@@ -51,7 +53,7 @@ export async function openAccount(site: Site, options: SandboxOptions, addOns: A
   await dynamodb.createTable();
 
   const endpoints = { aws: `http://${LOOPBACK}:${await state.port('AWS')}`, dynamodb: dynamodb.endpoint };
-  const bus = createEventBridge(installation.bus);
+  const bus = createEventBridge(installation.bus, delays?.bus);
   const secret = createSecretsManager(installation.secret, state);
   return { site, options, addOns, installation, endpoints, gateway, bus, secret, dynamodb, calls };
 }

@@ -84,6 +84,7 @@ function connectTrigger(
       batchSize: trigger.batchSize,
       maxReceives: trigger.maxReceives,
       visibilitySeconds: options.visibilitySeconds ?? DEFAULTS.visibilitySeconds,
+      delay: options.likeAws?.delays.queue,
       consumer: deployed,
     });
     bus.addRule('bursar', trigger.pattern(cluster), deployed.queue.send);

@@ -10,7 +10,16 @@ import type { Statement } from './processes/iam.mjs';
 
 /** DynamoDB's documented limits for one partition, in capacity units a second. */
 const PARTITION_RATES = { read: 3000, write: 1000 };
-const TABLE_LATENCY_MS = 4;
+/** These are other people's measurements of AWS. Bursar has taken none of its own. */
+const DELAYS: LikeAws['delays'] = {
+  // An HTTP API is commonly said to add about this much. No percentiles were found, so the delay is constant.
+  gateway: { medianMs: 10, p99Ms: 10 },
+  // PutItem from Lambda, in github.com/alexdebrie/dynamodb-performance-testing (2020).
+  table: { medianMs: 7.6, p99Ms: 16 },
+  // EventBridge to its target (2023) and SQS to Lambda (2022), in bitesizedserverless.com's comparison of latencies.
+  bus: { medianMs: 148, p99Ms: 387 },
+  queue: { medianMs: 16, p99Ms: 105 },
+};
 /** Each cold start takes a processor for a third of a second, so many more would measure the machine. */
 const ENVIRONMENTS = 8;
 
@@ -51,7 +60,7 @@ export function likeAws(overrides: Partial<LikeAws> = {}): LikeAws {
   let synthesized = { clusters: 0, policies: new Map<string, Statement[]>() };
   return {
     environments: ENVIRONMENTS,
-    tableLatencyMs: TABLE_LATENCY_MS,
+    delays: DELAYS,
     partitionRates: PARTITION_RATES,
     policyOf(roleArn, clusters) {
       if (clusters > synthesized.clusters) synthesized = { clusters, policies: synthesizePolicies(clusters) };

@@ -1,5 +1,6 @@
 import type { Timing } from '../shared/deployment/environment.ts';
 import type { FunctionName } from '../shared/deployment/function-table.ts';
+import type { Delay } from './processes/delay.mjs';
 import type { Statement } from './processes/iam.mjs';
 import type { Rates } from './processes/partition-throttle.mjs';
 
@@ -9,7 +10,7 @@ export type PerFunction<Value> = Partial<Record<FunctionName, Value>>;
 export type LikeAws = {
   /** The most environments that one function gets. A call that finds them all busy waits for one. */
   environments: number;
-  tableLatencyMs: number;
+  delays: Record<'gateway' | 'table' | 'bus' | 'queue', Delay>;
   partitionRates: Rates;
   /** What the stack allows a role, in an installation with this many clusters. */
   policyOf(roleArn: string, clusters: number): Statement[];

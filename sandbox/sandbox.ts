@@ -45,7 +45,7 @@ export type Sandbox = {
   queue(cluster?: string): Queue;
   /** It can be called directly, or made to refuse every call. */
   gateway: Gateway;
-  /** Its `intercept` delivers, fails or drops each event. */
+  /** Its `intercept` delivers, fails or drops each event, and its `delay` makes events late. */
   bus: Bus;
   /** It can be killed, emptied, or throttled as a whole or by partition key. */
   dynamodb: DynamoDb;

@@ -4,6 +4,7 @@ import { createServer, type Server } from 'node:https';
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import type { Certificate } from '../certificate.ts';
 import { LOOPBACK, readBody } from '../loopback.ts';
+import { afterDelay, type Delay } from '../processes/delay.mjs';
 import { HOME_ACCOUNT } from './identities.ts';
 
 type Invoke = (event: APIGatewayProxyEventV2) => Promise<unknown>;
@@ -68,12 +69,13 @@ function toEvent(request: IncomingMessage, route: Route, body: Buffer): APIGatew
 }
 
 /** An HTTP API with payload format 2.0. */
-export function createGateway({ cert, key }: Certificate, port: number): Gateway & { server: Server } {
+export function createGateway({ cert, key }: Certificate, port: number, delay?: Delay): Gateway & { server: Server } {
   const routes: Route[] = [];
   let refusal: number | undefined;
 
   async function answer(request: IncomingMessage): Promise<Result> {
     const body = await readBody(request, MAX_EVENT_BYTES);
+    await new Promise<void>((resolve) => afterDelay(delay, resolve));
     if (refusal !== undefined) return failure(refusal, 'Refused on request by the sandbox');
     const [path = ''] = (request.url ?? '').split('?');
     const route = request.method === 'POST' ? routes.find(({ pattern }) => pattern.test(path)) : undefined;

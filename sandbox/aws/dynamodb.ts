@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { PACKAGE_ROOT } from '../../scripts/paths.mjs';
 import { TABLE_KEYS } from '../../shared/deployment/function-table.ts';
 import { LOOPBACK } from '../loopback.ts';
+import type { Delay } from '../processes/delay.mjs';
 import type { Item } from '../processes/dynamodb-access.mjs';
 import type { Report, Settings } from '../processes/dynamodb-host.mjs';
 import type { Statement } from '../processes/iam.mjs';
@@ -38,7 +39,7 @@ type Dependencies = {
   identities: Identities;
   calls: CallRecord;
   onPidChange(): void;
-  latencyMs?: number;
+  delay?: Delay;
   partitionRates?: Rates;
 };
 
@@ -108,14 +109,14 @@ function tableAdministration(
 }
 
 export function createDynamoDb(dependencies: Dependencies): DynamoDb {
-  const { dir, node, port, table, log, onPidChange, latencyMs = 0 } = dependencies;
+  const { dir, node, port, table, log, onPidChange, delay } = dependencies;
   const usualRates = dependencies.partitionRates ? [dependencies.partitionRates] : [];
   const endpoint = `http://${LOOPBACK}:${port}`;
   let settings: Settings = {
     throttleShare: 0,
     record: false,
     capacity: false,
-    latencyMs,
+    delay,
     partitionRates: usualRates,
     policies: {},
   };

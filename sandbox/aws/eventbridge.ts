@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { PutEventsRequestEntry, PutEventsResultEntry } from '@aws-sdk/client-eventbridge';
 import type { EventBridgeEvent } from 'aws-lambda';
+import { afterDelay, type Delay } from '../processes/delay.mjs';
 import { recent } from '../recent.ts';
 import { HOME_ACCOUNT, REGION, regionalArn } from './identities.ts';
 import { AwsError, type AwsRequest, type AwsService, jsonService } from './service.ts';
@@ -19,6 +20,11 @@ export type Bus = {
   clear(): void;
   /** Decides the fate of each PutEvents entry. Without an argument, all are delivered again. */
   intercept(decide?: (event: BusEvent) => Fate): void;
+  /**
+   * Makes each event that is put from now on this much later than usual, counted from when it was put.
+   * Without an argument, events are on time again, and those that are still being held back go on their way.
+   */
+  delay(milliseconds?: number): void;
   addRule(bus: BusName, pattern: object, target: (event: BusEvent) => void): void;
 };
 
@@ -26,6 +32,8 @@ const MAX_ENTRIES = 10;
 const MAX_REQUEST_BYTES = 1024 * 1024;
 const TIME_BYTES = 14;
 const EVENTS_KEPT = 5000;
+/** EventBridge gives up on an event after a day. */
+const MAX_LATE_MS = 86_400_000;
 
 function matchesValue(allowed: unknown, value: unknown): boolean {
   if (typeof allowed !== 'object' || allowed === null) return allowed === value;
@@ -84,7 +92,7 @@ function toEvent(entry: PutEventsRequestEntry, mayPlayAws: boolean): BusEvent | 
   return completeEvent({ source: Source, 'detail-type': DetailType, detail, resources: Resources, time });
 }
 
-export function createEventBridge(bursarBus: string): Bus & AwsService {
+export function createEventBridge(bursarBus: string, usualDelay?: Delay): Bus & AwsService {
   const buses = new Map<string, BusName>([
     [bursarBus, 'bursar'],
     ['default', 'default'],
@@ -92,10 +100,24 @@ export function createEventBridge(bursarBus: string): Bus & AwsService {
   const rules: { bus: BusName; pattern: object; target: (event: BusEvent) => void }[] = [];
   const delivered = recent<BusEvent>(EVENTS_KEPT);
   let fateOf: ((event: BusEvent) => Fate) | undefined;
+  let lateMs = 0;
+  const heldBack = new Set<() => void>();
 
   function deliver(event: BusEvent, bus: BusName): void {
     delivered.add(event);
     for (const rule of rules) if (rule.bus === bus && matchesPattern(rule.pattern, event)) rule.target(event);
+  }
+
+  /** Each event has timers of its own, so none waits for another's delay. */
+  function send(event: BusEvent, bus: BusName): void {
+    const timer = lateMs > 0 ? setTimeout(goOn, lateMs).unref() : undefined;
+    function goOn(): void {
+      clearTimeout(timer);
+      heldBack.delete(goOn);
+      afterDelay(usualDelay, () => deliver(event, bus));
+    }
+    if (timer === undefined) goOn();
+    else heldBack.add(goOn);
   }
 
   function putEntry(entry: PutEventsRequestEntry, request: AwsRequest): PutEventsResultEntry {
@@ -108,7 +130,7 @@ export function createEventBridge(bursarBus: string): Bus & AwsService {
     if (fate === 'fail') return { ErrorCode: 'InternalFailure', ErrorMessage: 'Failed on request by the sandbox.' };
     const bus = buses.get(name);
     // As on AWS, an event for a bus that does not exist is accepted and lost.
-    if (fate === 'deliver' && bus !== undefined) deliver(event, bus);
+    if (fate === 'deliver' && bus !== undefined) send(event, bus);
     return { EventId: event.id };
   }
 
@@ -125,11 +147,18 @@ export function createEventBridge(bursarBus: string): Bus & AwsService {
 
   return {
     ...jsonService('events', { PutEvents }),
-    put: (event, bus = 'bursar') => deliver(completeEvent(event), bus),
+    put: (event, bus = 'bursar') => send(completeEvent(event), bus),
     events: delivered.all,
     clear: delivered.clear,
     intercept(decide) {
       fateOf = decide;
+    },
+    delay(milliseconds = 0) {
+      if (!(milliseconds >= 0 && milliseconds <= MAX_LATE_MS)) {
+        throw new Error(`Events can be from 0 to ${MAX_LATE_MS} milliseconds late, not ${milliseconds}`);
+      }
+      lateMs = milliseconds;
+      if (lateMs === 0) for (const goOn of heldBack) goOn();
     },
     addRule: (bus, pattern, target) => void rules.push({ bus, pattern, target }),
   };

@@ -1,5 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
+import { afterDelay, type Delay } from '../processes/delay.mjs';
 import type { Lambda } from '../processes/lambda.ts';
 import { recent } from '../recent.ts';
 import type { BusEvent } from './eventbridge.ts';
@@ -14,6 +15,8 @@ export type QueueSpec = {
   maxReceives: number;
   /** How long a failed message stays hidden. */
   visibilitySeconds: number;
+  /** How long a new message stays hidden before the poller can take it. */
+  delay?: Delay;
   consumer: Pick<Lambda, 'invoke' | 'takesCalls'>;
 };
 
@@ -111,15 +114,22 @@ export function createQueue(spec: QueueSpec): Queue {
     }
   }
 
+  function arrive(message: Message): void {
+    hidden--;
+    visible.push(message);
+    if (visible.length > MAX_WAITING) visible.shift();
+    // With no delays, this runs after the rest of the PutEvents call, so that its entries share a batch.
+    queueMicrotask(poll);
+  }
+
   const retry = setInterval(poll, RETRY_POLL_MS).unref();
   return {
     spec,
     send(event) {
       const body = JSON.stringify(event);
-      visible.push({ id: randomUUID(), body, detailType: event['detail-type'], sentAt: Date.now(), receives: 0 });
-      if (visible.length > MAX_WAITING) visible.shift();
-      // After the rest of this PutEvents call, so that its entries share a batch.
-      queueMicrotask(poll);
+      const message = { id: randomUUID(), body, detailType: event['detail-type'], sentAt: Date.now(), receives: 0 };
+      hidden++;
+      afterDelay(spec.delay, () => arrive(message));
     },
     depth: () => ({ visible: visible.length, hidden }),
     consumed: (detailType) => consumed.get(detailType) ?? 0,

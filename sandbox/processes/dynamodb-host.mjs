@@ -4,11 +4,13 @@ import { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createRequire } from 'node:module';
+import { afterDelay } from './delay.mjs';
 import { accessOf } from './dynamodb-access.mjs';
 import { allows } from './iam.mjs';
 import { admit, consume } from './partition-throttle.mjs';
 
 /** @import { IncomingMessage, Server, ServerResponse } from 'node:http' */
+/** @import { Delay } from './delay.mjs' */
 /** @import { TableAccess } from './dynamodb-access.mjs' */
 /** @import { Statement } from './iam.mjs' */
 /** @import { Rates } from './partition-throttle.mjs' */
@@ -17,7 +19,7 @@ import { admit, consume } from './partition-throttle.mjs';
  * @property {number} throttleShare
  * @property {boolean} record
  * @property {boolean} capacity
- * @property {number} latencyMs
+ * @property {Delay} [delay]
  * @property {Rates[]} partitionRates
  * @property {Record<string, Statement[]>} policies By access key. A caller that is not among them may do anything.
  */
@@ -131,7 +133,7 @@ const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
   const chunks = [];
   const answer = () => serve(request, response, Buffer.concat(chunks));
   request.on('data', (chunk) => chunks.push(chunk));
-  request.on('end', () => (settings.latencyMs > 0 ? setTimeout(answer, settings.latencyMs) : answer()));
+  request.on('end', () => afterDelay(settings.delay, answer));
 });
 
 // The first message comes before the port opens, so no request slips past the settings after a restart.

@@ -6,11 +6,15 @@ import { join } from 'node:path';
 import { DynamoDBClient, GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { expect, onTestFinished } from 'vitest';
+import { likeAws } from '../../sandbox/like-aws.ts';
 import { createEnvironmentPool } from '../../sandbox/processes/environment-pool.ts';
 import { openLog } from '../../sandbox/processes/log.ts';
 import { scratchFolder } from '../support/commands.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
+import { pod } from '../support/objects.ts';
+import { heal } from '../support/test-sandbox.ts';
+import { postTo } from '../support/webhook-call.ts';
 
 /** It takes `ms`, and then goes on until the file `gate` exists. */
 const HANDLER = `import { existsSync } from 'node:fs';
@@ -112,4 +116,55 @@ test('a partition key is throttled by the size of its writes, and its reads and 
     'ok',
     'ok',
   ]);
+});
+
+test('the gateway, the table, the bus and the queue each have their delay', async ({ sandbox }) => {
+  const { delays } = likeAws();
+  const table = tableAs(sandbox, sandbox.aws);
+  async function crossBus(): Promise<void> {
+    const id = crypto.randomUUID();
+    await new Promise((resolve) => {
+      sandbox.bus.addRule('default', { id: [id] }, resolve);
+      sandbox.bus.put({ id, source: 'test', 'detail-type': 'Test', detail: {} }, 'default');
+    });
+  }
+  const hops = {
+    gateway: () => postTo(sandbox, `${sandbox.gateway.url}/nowhere`, ''),
+    table: () => table.get('test#any'),
+    bus: crossBus,
+  };
+  const CROSSINGS = 30;
+  for (const [hop, cross] of Object.entries(hops)) {
+    const start = performance.now();
+    for (let left = CROSSINGS; left > 0; left--) await cross();
+    // The mean of so many draws is far above this, and a slow machine can only add to it.
+    expect((performance.now() - start) / CROSSINGS, hop).toBeGreaterThan(0.7 * delays[hop].medianMs);
+  }
+  expect(sandbox.queue().spec.delay).toEqual(delays.queue);
+});
+
+test('room does not come back while events are late, and does once the sandbox is healed', async ({
+  sandbox,
+  cluster,
+}) => {
+  const { name, namespace } = await cluster.createTenant({ hard: { pods: 1 } });
+  const created = await cluster.create(pod(namespace));
+  await cluster.settled(name, { pods: '1' });
+  // The audit would find the deletion without any event.
+  await sandbox.function('audit').stop();
+  sandbox.bus.delay(3_600_000);
+  let heartbeats = 0;
+  let isDeletionSent = false;
+  sandbox.bus.intercept((event) => {
+    isDeletionSent ||= JSON.stringify(event).includes(created.metadata.uid);
+    if (isDeletionSent && event['detail-type'] === 'Heartbeat') heartbeats++;
+    return 'deliver';
+  });
+  await cluster.remove(created);
+  await eventually(() => expect(heartbeats).toBeGreaterThan(3));
+  expect(await cluster.attempt(pod(namespace))).toMatchObject({ status: 403 });
+
+  await heal(sandbox);
+  await cluster.settled(name, { pods: '0' });
+  await cluster.create(pod(namespace));
 });

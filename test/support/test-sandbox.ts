@@ -37,6 +37,7 @@ export async function startTestSandbox(name: string, options: Partial<SandboxOpt
 /** Undoes every fault that a test can switch on. */
 export async function heal(sandbox: Sandbox) {
   sandbox.bus.intercept();
+  sandbox.bus.delay();
   sandbox.gateway.refuse();
   await sandbox.dynamodb.start();
   await sandbox.dynamodb.throttle(0);
