@@ -56,13 +56,13 @@ function edit(what: string, change: (spec: Spec, dice: Dice) => Partial<Spec>): 
 
 export function randomPlace({ pick, between }: Dice, parents: readonly (string | undefined)[]): Partial<Spec> {
   const parent = pick(parents);
-  return { parent, guaranteed: parent && pick([undefined, { pods: between(1, 2), cpu: between(1, 4) }]) };
+  return { parent, guaranteed: parent ? pick([undefined, { pods: between(1, 2), cpu: between(1, 4) }]) : undefined };
 }
 
 export const changeParent: Action = (stage) =>
   edit('parentChanges', (_spec, dice) => randomPlace(dice, [...stage.quotas, undefined]))(stage);
 
-export const TRAFFIC: Record<string, Action> = {
+export const TRAFFIC = {
   createPod: (stage) => create(stage, 'pods'),
   createGatedPod: (stage) => create(stage, 'pods', true),
   removeGate: update(() => ({ gatedAt: undefined })),
@@ -81,7 +81,7 @@ export const TRAFFIC: Record<string, Action> = {
     const thing = world.dice.pick([...server.things.values()]);
     if (thing !== undefined) server.remove(thing);
   },
-};
+} satisfies Record<string, Action>;
 
 function withMirror(act: (server: ApiServer, mirror: NativeQuota, world: World) => void): Action {
   return ({ world, server }) => {
@@ -107,12 +107,12 @@ export const MIRROR_ACTIONS: Record<string, Action> = {
   }),
 };
 
-export const UPKEEP: Record<string, Action> = {
+export const UPKEEP = {
   heartbeat: ({ world, server, path }) => {
     if (world.scheduler.now >= path.downUntil) world.start('heartbeat', (self) => runHeartbeat(server, self));
   },
   audit: ({ world, server }) => void world.start('audit', (self) => runAuditOf(server, self, world.dice.chance(0.5))),
-};
+} satisfies Record<string, Action>;
 
 export const UPHEAVALS: Record<string, Action> = {
   changeLimit: edit('limitChanges', ({ hard }, { between }) => ({

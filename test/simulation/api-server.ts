@@ -1,8 +1,9 @@
 import type { NamespaceChanges } from '../../shared/quota/ledger/apply-changes.ts';
 import { lastOf } from '../../shared/quota/usage/footprint.ts';
-import { review } from './functions.ts';
-import type { Kind, Namespace, Spec, State, TenantQuota, Thing, Webhook, Write } from './model.ts';
+import { callWebhooks } from './admission.ts';
+import type { Grant, Kind, Namespace, Spec, State, TenantQuota, Thing, Webhook, Write } from './model.ts';
 import { slotOf, WEBHOOK_LOAD_MS } from './model.ts';
+import { must } from './must.ts';
 import { NativeQuotas } from './native-quotas.ts';
 import type { Process } from './scheduler.ts';
 import { toObservedNamespace, toObservedObject } from './translate.ts';
@@ -77,7 +78,7 @@ export class ApiServer {
     if (spec === undefined) {
       quota.deleted = true;
       this.quotas.delete(name);
-      this.nativeQuotas.removeWhere(({ ownerReferences }) => ownerReferences?.[0].uid === quota.uid);
+      this.nativeQuotas.removeWhere(({ ownerReferences }) => ownerReferences?.[0]?.uid === quota.uid);
       this.configure({ quota, tenants: [], kinds: [], failOpen: false });
     } else {
       quota.history.push({ spec, at: world.scheduler.now });
@@ -97,6 +98,11 @@ export class ApiServer {
 
   find(name: string): Thing | undefined {
     return [...this.things.values()].find((thing) => thing.name === name);
+  }
+
+  /** For an object that is known to exist. */
+  get(name: string): Thing {
+    return must(this.find(name));
   }
 
   remove(thing: Thing): void {
@@ -145,7 +151,7 @@ export class ApiServer {
       if (before?.uid !== thing.uid) return 'failed';
       if ('gatedAt' in changes && before.state.gatedAt === undefined) return 'failed';
       // A deletion's grace can be shortened, and never extended.
-      if (changes.expiresAt > before.state.expiresAt) return 'failed';
+      if ((changes.expiresAt ?? 0) > (before.state.expiresAt ?? Number.POSITIVE_INFINITY)) return 'failed';
       const after = { ...before, state: { ...before.state, ...changes } };
       const result = await this.write(self, { before, after, deadline });
       if (result !== 'conflict' || attempt === 2) return result;
@@ -154,9 +160,10 @@ export class ApiServer {
 
   private matching(write: Write): Webhook[] {
     const tenant = this.namespaces.get(write.after.namespace)?.tenant;
+    if (tenant === undefined || !mayGrow(write)) return [];
     return [...this.webhooks.values()]
       .flatMap((versions) => versions.findLast(({ loadedAt }) => loadedAt <= this.world.scheduler.now) ?? [])
-      .filter(({ tenants, kinds }) => mayGrow(write) && tenants.includes(tenant) && kinds.includes(write.after.kind));
+      .filter(({ tenants, kinds }) => tenants.includes(tenant) && kinds.includes(write.after.kind));
   }
 
   private async write(self: Process, write: Write): Promise<Result> {
@@ -165,7 +172,7 @@ export class ApiServer {
     world.log(() => `${self.name} asks for ${slotOf(write.after)} ${JSON.stringify(write.after.state)}`);
     oracle.begin(write);
     try {
-      const answers = await Promise.all(this.matching(write).map((webhook) => review(this, self, webhook, write)));
+      const answers = await callWebhooks(this, self, this.matching(write), write);
       const refusal = answers.find((answer) => answer !== 'allowed');
       if (refusal !== undefined) return refusal;
       if (this.nativeQuotas.refuses(write)) {
@@ -188,7 +195,8 @@ export class ApiServer {
     const pods = [...this.things.values()].filter(
       ({ namespace, kind }) => namespace === after.namespace && kind === 'pods',
     );
-    if (before === undefined && pods.length >= this.nativeLimits.get(after.namespace)) return 'refused';
+    const allowed = this.nativeLimits.get(after.namespace) ?? Number.POSITIVE_INFINITY;
+    if (before === undefined && pods.length >= allowed) return 'refused';
     // For a create, this is AlreadyExists.
     if (this.things.get(slotOf(after)) !== before) return 'conflict';
     const thing = { ...after, rv: ++this.rv };

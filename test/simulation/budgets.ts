@@ -1,17 +1,22 @@
 // The promises of budgets: no Reserve budget is overspent by the pods admitted in its period, and no pod is metered twice.
 
 import { measureUnrecorded } from '../../shared/quota/ledger/budgets/meter.ts';
+import type { ApiServer, Result } from './api-server.ts';
 import { beatEverywhere, expectConvergence, rest } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
-import { runAuditOf } from './functions.ts';
-import { createMemoryStore } from './memory-store.ts';
+import { onlookerOf, runAuditOf } from './functions.ts';
+import { must } from './must.ts';
+import type { Process } from './scheduler.ts';
+import type { Story } from './story.ts';
 import { addCluster, applyQuotas, expectThat } from './story.ts';
-import { CALM } from './weather.ts';
+import { CALM, type Weather } from './weather.ts';
+import type { World } from './world.ts';
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3600_000, 86_400_000];
 
+type Size = [since: number, cpu: number];
 /** What really happened to a pod. `sizes` has each size with the time from which it held. */
-type Life = { uid?: string; admittedAt: number; from?: number; until?: number; sizes: [number, number][] };
+type Life = { uid?: string; admittedAt: number; from?: number; until?: number; sizes: [Size, ...Size[]] };
 
 /** In cpu times milliseconds. */
 function usedBy({ from, until, sizes }: Life, start: number, end: number): number {
@@ -23,12 +28,11 @@ function usedBy({ from, until, sizes }: Life, start: number, end: number): numbe
 }
 
 async function metered(world: World, server: ApiServer, quota: string): Promise<number> {
-  const store = createMemoryStore(world.table);
   const name = { clusterName: server.name, quota };
-  const [record, meter] = [world.table.get('quota', name), world.table.get('meter', name)];
+  const [record, meter] = [must(world.table.get('quota', name)), world.table.get('meter', name)];
   const recorded = world.table.all('meterDay').filter((day) => day.clusterName === server.name && day.quota === quota);
   const until = Math.max(meter?.recordedUntil ?? 0, ...recorded.map((day) => day.recordedUntil));
-  const recent = await measureUnrecorded({ store, now: () => world.clock() }, record, until);
+  const recent = await measureUnrecorded(onlookerOf(world), record, until);
   return [...recorded.flatMap((day) => day.entries), ...recent].reduce(
     (sum, { amounts }) => sum + Number(amounts.get('requests.cpu') ?? 0n),
     0,
@@ -48,8 +52,9 @@ function runPod(world: World, server: ApiServer, lives: Life[], mayResize: boole
     lives.push(life);
     await scheduler.sleep(self, dice.pick([1, 50, 5 * MINUTE]));
     if (!server.find(name)) return;
-    life.from = scheduler.now;
-    server.report(server.find(name), { node: 'node', boundAt: life.from });
+    const from = scheduler.now;
+    life.from = from;
+    server.report(server.get(name), { node: 'node', boundAt: from });
     const lifetime = Math.min(
       dice.pick([SECOND, MINUTE, 20 * MINUTE, 70 * MINUTE]),
       (deadlineSeconds ?? 1e6) * SECOND - SECOND,
@@ -59,14 +64,14 @@ function runPod(world: World, server: ApiServer, lives: Life[], mayResize: boole
       mayResize &&
       dice.chance(0.3) &&
       server.find(name) &&
-      (await server.update(self, server.find(name), { size: size + 1 })) === 'stored'
+      (await server.update(self, server.get(name), { size: size + 1 })) === 'stored'
     )
       life.sizes.push([scheduler.now, size + 1]);
-    await scheduler.sleep(self, Math.max(0, life.from + lifetime - scheduler.now));
+    await scheduler.sleep(self, Math.max(0, from + lifetime - scheduler.now));
     if (!server.find(name)) return;
     life.until = scheduler.now;
-    if (dice.chance(0.5)) server.report(server.find(name), { finished: true, endedAt: life.until });
-    else server.remove(server.find(name));
+    if (dice.chance(0.5)) server.report(server.get(name), { finished: true, endedAt: life.until });
+    else server.remove(server.get(name));
   });
 }
 
@@ -87,7 +92,7 @@ export async function budgets(world: World): Promise<void> {
   const { dice, scheduler } = world;
   const path = connectEventPath(world);
   const hours = dice.between(1, 3);
-  const enforcement = dice.pick(['Reserve', 'Reserve', 'Stop', undefined]);
+  const enforcement = dice.pick(['Reserve', 'Reserve', 'Stop', undefined] as const);
   const clusters = dice.pick([['one'], ['one'], ['one', 'two']]);
   await rest(world, DAY - dice.between(20, 70) * MINUTE - scheduler.now);
   for (const name of clusters) {
@@ -100,7 +105,7 @@ export async function budgets(world: World): Promise<void> {
 
   const lives: Life[] = [];
   const lostEvent = dice.pick([0, 0, 0.2]);
-  const faults = dice.pick([
+  const faults = dice.pick<Partial<Weather>>([
     {},
     { stall: 0.02, mishap: 0.01, crash: 0.004, lateEvent: 0.3, repeatedEvent: 0.3, repeatedReview: 0.1 },
   ]);
@@ -126,7 +131,7 @@ export async function budgets(world: World): Promise<void> {
   const sum = (some: readonly Life[], start: number, end: number): number =>
     some.reduce((all, life) => all + usedBy(life, start, end), 0);
   // A pod of which nothing is ever heard cannot be told from a request that something else refused, which must cost nothing.
-  const shown = lives.filter(({ uid }) => lostEvent === 0 || world.shownOnNodes.has(uid));
+  const shown = lives.filter(({ uid }) => lostEvent === 0 || world.shownOnNodes.has(must(uid)));
   for (const start of enforcement === 'Reserve' ? [0, DAY] : []) {
     const spent = sum(
       shown.filter(({ admittedAt }) => admittedAt >= start && admittedAt < start + DAY),
@@ -147,13 +152,13 @@ export async function budgets(world: World): Promise<void> {
   world.count('exactMeters');
   if (Math.abs(total - truth) > lives.length * 20)
     scheduler.fail(`No convergence: the meter has ${total / HOUR} hours, and pods used ${truth / HOUR}`);
-  const [{ counters }] = world.table.all('ledger');
+  const { counters } = must(world.table.all('ledger')[0]);
   const spent = Number(counters.find(({ limit }) => limit.budget)?.charged ?? 0n);
   const used = sum(lives, DAY * Math.floor(scheduler.now / DAY), scheduler.now);
   // If a relist finds an unbound pod gone before its event comes, a Reserve budget keeps what it may have used.
   const kept = lives
     .filter(({ from, until }) => enforcement === 'Reserve' && from === undefined && until !== undefined)
-    .reduce((all, { admittedAt, until, sizes }) => all + sizes[0][1] * (until + 2 * MINUTE - admittedAt), 0);
+    .reduce((all, { admittedAt, until, sizes }) => all + sizes[0][1] * (must(until) + 2 * MINUTE - admittedAt), 0);
   if (enforcement && (used - spent > lives.length * 20 || spent - used > kept + lives.length * 20)) {
     scheduler.fail(`No convergence: the budget is charged ${spent / HOUR} hours, and pods used ${used / HOUR}`);
   }
@@ -188,7 +193,7 @@ export const CLASS_STORIES: Record<string, (story: Story) => Promise<void>> = {
     await expectCreate('large', 'large', 'denied');
     await expectCreate('small', 'small', 'stored');
     await expectCreate('third-small', 'small', 'denied');
-    server.report(server.find('anywhere'), { node: 'small-node', boundAt: world.clock() });
+    server.report(server.get('anywhere'), { node: 'small-node', boundAt: world.clock() });
     await world.scheduler.sleep(self, 1000);
     await expectCreate('vague', undefined, 'denied');
     await expectCreate('large', 'large', 'stored');
@@ -199,13 +204,13 @@ export const CLASS_STORIES: Record<string, (story: Story) => Promise<void>> = {
     await applyQuotas(story, { x: { tenants: ['oil'], hard: {}, budget: { hours: 0.002, enforcement: 'Stop' } } });
     const create = (name: string): Promise<Result> => server.create(self, 'a', 'pods', name, { size: 1 });
     await create('first');
-    server.report(server.find('first'), { node: 'node', boundAt: world.clock() });
+    server.report(server.get('first'), { node: 'node', boundAt: world.clock() });
     await world.scheduler.sleep(self, 2000);
     expectThat(world, (await create('early')) === 'stored', 'a pod was refused before the budget was spent');
     await world.scheduler.sleep(self, 12_000);
     if ((await create('late')) !== 'denied')
       world.scheduler.fail('Overshoot: a pod was admitted after the budget was spent');
-    server.remove(server.find('first'));
+    server.remove(server.get('first'));
     await world.scheduler.sleep(self, 1000);
     // No heartbeat comes in the rest of the day, so the new period starts by the clock alone.
     world.scheduler.now += DAY;

@@ -1,6 +1,7 @@
 import { beatEverywhere, expectExact, liveQuotas, rest, trueUsage } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
 import { runAuditOf, runHeartbeat } from './functions.ts';
+import { must } from './must.ts';
 import { CALM, type Weather } from './weather.ts';
 import type { World } from './world.ts';
 
@@ -12,7 +13,8 @@ export function forbidRaises({ table, scheduler }: World): () => void {
   const { onLedger } = table;
   table.onLedger = (ledger, old) => {
     onLedger(ledger, old);
-    const raised = ledger.counters.some(({ charged }, index) => charged > old.counters[index].charged);
+    if (old === undefined) return;
+    const raised = ledger.counters.some(({ charged }, index) => charged > must(old.counters[index]).charged);
     if (raised && ledger.version !== old.version) scheduler.fail('False denial: a settle takes room that is free');
   };
   return () => {

@@ -4,22 +4,27 @@ import type { Cluster, ListFailure } from '../../shared/quota/ledger/context.ts'
 import type { Webhooks } from '../../shared/quota/ledger/enrol.ts';
 import { QuotaChangedError } from '../../shared/quota/ledger/quota-records.ts';
 import { resourceOfLimit } from '../../shared/quota/spec/limits.ts';
-import type { ApiServer } from './api-server.ts';
+import type { Gates } from '../../shared/quota/waiting/gates.ts';
+import type { ApiServer, Result } from './api-server.ts';
 import type { Send } from './memory-store.ts';
+import type { Thing } from './model.ts';
 import { specOf, WEBHOOK_LOAD_MS } from './model.ts';
 import { FAULT } from './network.ts';
-import { toGrant, toObservedNamespace, toObservedObject, toQuota } from './translate.ts';
+import { asRead, toGrant, toObservedNamespace, toObservedObject, toQuota } from './translate.ts';
 
 export type Call = <Reply>(label: string, apply: () => Reply, effect?: 'once') => Promise<Reply>;
 
 export function callerOf(server: ApiServer, send: Send): Call {
   const dark = (): boolean => server.world.scheduler.now < server.darkUntil;
-  return (label, apply, effect) =>
+  return <Reply>(label: string, apply: () => Reply, effect?: 'once') =>
     send(
       effect ?? 'read',
       () => `${label} in ${server.name}`,
       () => (dark() ? FAULT : apply()),
-    ).then((reply) => (reply === FAULT ? Promise.reject(FAULT) : reply));
+    ).then((reply): Reply => {
+      if (reply === FAULT) throw FAULT;
+      return reply as Reply;
+    });
 }
 
 function asListFailure(fault: unknown): ListFailure {
@@ -42,7 +47,7 @@ export function clusterOf(server: ApiServer, call: Call): Cluster {
     readNamespace: (name) => call(`read namespace ${name}`, () => labelsOf(name)),
     listNamespaces: (selector) =>
       call('list namespaces', () => {
-        const tenants = selector?.matchExpressions[0].values;
+        const tenants = selector?.matchExpressions?.[0]?.values;
         const listed = [...server.namespaces].filter(([, { tenant }]) => tenants?.includes(tenant) ?? true);
         return { namespaces: listed.map(([name]) => labelsOf(name)), rv: server.rv };
       }),
@@ -87,13 +92,14 @@ export function webhooksOf(server: ApiServer, call: Call): Webhooks {
     loadMs: WEBHOOK_LOAD_MS,
     // The model's garbage collector never leaves a webhook behind.
     removeOrphan: async () => {},
-    async install({ name, source, spec }, limits, failurePolicy) {
-      const kinds = [...new Set(limits.map(resourceOfLimit))].sort();
+    async install(quota, limits, failurePolicy) {
+      const { name, source, spec } = asRead(quota);
+      const kinds = [...new Set(limits.flatMap((limit) => resourceOfLimit(limit) ?? []))].sort();
       const failOpen = failurePolicy === 'Ignore';
       const versions = await call(`read webhook ${name}`, () => server.webhooks.get(name));
       const old = versions?.at(-1);
       const same = `${old?.tenants} ${old?.kinds} ${old?.failOpen}` === `${spec.tenants} ${kinds} ${failOpen}`;
-      if (same && old.quota === source) return String(versions.length);
+      if (same && old?.quota === source) return String(versions?.length);
 
       if (await call(`read quota ${name}`, () => source.deleted || specOf(source) !== spec))
         throw new QuotaChangedError();
@@ -111,7 +117,7 @@ export function webhooksOf(server: ApiServer, call: Call): Webhooks {
 export function gatesOfServer(server: ApiServer, call: Call): Gates {
   const { world } = server;
   const gated = (): Thing[] => [...server.things.values()].filter(({ state }) => state.gatedAt !== undefined);
-  const RESULTS = { stored: 'released', denied: 'full' };
+  const RESULTS: Partial<Record<Result, 'released' | 'full'>> = { stored: 'released', denied: 'full' };
   return {
     list: (namespace) =>
       call('list gated pods', () => gated().filter((pod) => pod.namespace === (namespace ?? pod.namespace))),

@@ -1,9 +1,10 @@
 import type { Ledger } from '../../shared/quota/ledger/items.ts';
 import { MAX_LEVELS } from '../../shared/quota/ledger/tree/ancestry.ts';
-import { runAuditOf, runHeartbeat } from './functions.ts';
-import { createMemoryStore } from './memory-store.ts';
+import { onlookerOf, runAuditOf, runHeartbeat } from './functions.ts';
 import { expectMirrors } from './mirror-oracle.ts';
+import type { Thing } from './model.ts';
 import { amountOf, isReleasableState, type LimitName, limitsIn, slotOf, specOf, type TenantQuota } from './model.ts';
+import { must } from './must.ts';
 import { nameOfLimit } from './translate.ts';
 import { ancestorsBySpec, tenantsUnder } from './tree.ts';
 import { CALM } from './weather.ts';
@@ -24,9 +25,9 @@ export function sharersOf(world: World, quota: TenantQuota): TenantQuota[] {
 export function trueUsage(world: World, quotas: readonly TenantQuota[], limit: LimitName): number {
   let sum = 0;
   for (const quota of quotas) {
-    const { things, namespaces } = world.serverOf(quota.cluster);
+    const { things, namespaces } = world.liveServer(quota.cluster);
     for (const thing of things.values()) {
-      const selected = tenantsUnder(world, quota).includes(namespaces.get(thing.namespace).tenant);
+      const selected = tenantsUnder(world, quota).includes(must(namespaces.get(thing.namespace)).tenant);
       if (selected) sum += amountOf(limit, thing, world.scheduler.now);
     }
   }
@@ -100,15 +101,17 @@ export async function beatEverywhere(world: World): Promise<void> {
 
 /** Which child can use this is left to the stories, so here none of it is taken to be free. */
 function guaranteedBy(world: World, parents: readonly TenantQuota[], limit: LimitName): number {
-  const children = liveQuotas(world).filter((quota) => parents.includes(ancestorsBySpec(world, quota)[0]));
+  const children = liveQuotas(world).filter((quota) =>
+    parents.some((parent) => parent === ancestorsBySpec(world, quota)[0]),
+  );
   return children.reduce((sum, child) => sum + (specOf(child).guaranteed?.[limit] ?? 0), 0);
 }
 
 /** The limits that a gated pod needs room in, by ledger and name, and whether each has that room. */
 function needsOf(world: World, pod: Thing): Map<string, boolean> {
-  const { quotas, namespaces } = world.serverOf(pod.cluster);
+  const { quotas, namespaces } = world.liveServer(pod.cluster);
   const released = { ...pod, state: { ...pod.state, gatedAt: undefined } };
-  const { tenant } = namespaces.get(pod.namespace);
+  const { tenant } = must(namespaces.get(pod.namespace));
   const needs = new Map<string, boolean>();
   for (const quota of quotas.values()) {
     const spec = specOf(quota);
@@ -140,7 +143,7 @@ export function stillFitting(world: World): Thing | undefined {
     .flatMap(({ things }) => [...things.values()])
     .filter(({ state }) => isReleasableState(state));
   const isAhead = ({ state: a }: Thing, { state: b }: Thing): boolean =>
-    a.priority === b.priority ? a.gatedAt <= b.gatedAt : a.priority > b.priority;
+    a.priority === b.priority ? must(a.gatedAt) <= must(b.gatedAt) : (a.priority ?? 0) > (b.priority ?? 0);
   return waiting.find((pod) =>
     [...needsOf(world, pod)].every(
       ([key, fits]) =>
@@ -151,9 +154,8 @@ export function stillFitting(world: World): Thing | undefined {
 
 /** The event path writes mirrors by its cached list of quotas, which must therefore name every kind that is counted. */
 export async function expectCurrentLists(world: World): Promise<void> {
-  const store = createMemoryStore(world.table);
   for (const [key, quotaList] of world.quotaLists) {
-    for (const cached of await quotaList({ store }, key.split(' ')[0])) {
+    for (const cached of await quotaList(onlookerOf(world), must(key.split(' ')[0]))) {
       const { counted = [], enforcing } = world.table.get('quota', cached) ?? {};
       if (enforcing !== undefined && counted.some((kind) => !cached.counted.includes(kind)))
         world.scheduler.fail(`No convergence: a cached record of ${cached.quota} counts only [${cached.counted}]`);
@@ -166,6 +168,7 @@ const MAX_RELEASE_ROUNDS = 3;
 /** The third promise. */
 export async function expectConvergence(world: World): Promise<void> {
   world.weather = CALM;
+  world.admissionPool.size = Number.POSITIVE_INFINITY;
   world.thresholds = { ...world.thresholds, countTurnMs: Number.POSITIVE_INFINITY };
   await rest(world);
   const hadGatedPods = world.servers.some(({ things }) => [...things.values()].some(({ state }) => state.gatedAt));

@@ -1,5 +1,6 @@
 import { expectConvergence } from './convergence.ts';
 import { createDice } from './dice.ts';
+import { must } from './must.ts';
 import { spell } from './network.ts';
 import { setScene } from './scene.ts';
 import { earliest, type Process, type Reply, type Step } from './scheduler.ts';
@@ -28,7 +29,7 @@ const requests = new WeakMap<Reply, string>();
 
 /** The order in which parallel requests were answered is left out: it decides only which random name went where. */
 function memoryOf({ heard }: Process, numberOf: (value: unknown) => number): string {
-  const replies = heard.map((reply) => {
+  const replies = heard.map((reply): [number, number] => {
     if (!requests.has(reply)) requests.set(reply, reply.to());
     return [numberOf(requests.get(reply)), numberOf(reply.value)];
   });
@@ -61,8 +62,9 @@ async function run(name: string, choose: Chooser, trace?: (line: string) => void
   scheduler.mayGiveUp = false;
   // The coarse clock would never end a wait.
   world.reviewWaitMs = 0;
-  await setScene(world, SMALL_CASES[name]);
-  const kinds = `(${SMALL_CASES[name].constant.join('|')}) `;
+  const smallCase = must(SMALL_CASES[name]);
+  await setScene(world, smallCase);
+  const kinds = `(${smallCase.constant.join('|')}) `;
   const [reads, writes] = [new RegExp(`^(get|page) ${kinds}`), new RegExp(`^(put|remove) ${kinds}`)];
   scheduler.choose = (steps) => {
     const labels = steps.map(({ label }) => label());
@@ -70,7 +72,7 @@ async function run(name: string, choose: Chooser, trace?: (line: string) => void
     if (write !== undefined) scheduler.fail(`The case calls an item constant, yet there is a ${write}`);
     const { favoured } = scheduler;
     const forced = steps.findIndex(({ owner }, index) =>
-      favoured === undefined ? reads.test(labels[index]) : owner?.name.startsWith(favoured.name),
+      favoured === undefined ? reads.test(must(labels[index])) : owner?.name.startsWith(favoured.name),
     );
     return forced >= 0 ? forced : choose(steps, world);
   };
@@ -80,7 +82,7 @@ async function run(name: string, choose: Chooser, trace?: (line: string) => void
 
 function finish(world: World): Promise<void> {
   world.scheduler.choose = earliest;
-  return expectConvergence(world);
+  return expectConvergence(world).catch((fault: unknown) => world.scheduler.vet(fault));
 }
 
 export async function replay(name: string, path: readonly number[], trace: (line: string) => void) {
@@ -101,7 +103,7 @@ export async function explore(name: string): Promise<{ failure?: string; states:
   for (let path = untried.pop(); path !== undefined; path = untried.pop()) {
     let depth = 0;
     const world = await run(name, (steps, current) => {
-      if (depth < path.length) return path[depth++];
+      if (depth < path.length) return must(path[depth++]);
       if (!isNew(current)) return -1;
       for (let other = 1; other < steps.length; other++) untried.push([...path, other]);
       depth = path.push(0);

@@ -2,12 +2,9 @@
 
 import { timingSchema } from '../../shared/deployment/environment.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
-import type { Context } from '../../shared/quota/ledger/context.ts';
+import type { ClusterContext, Context, Nodes } from '../../shared/quota/ledger/context.ts';
 import type { Member } from '../../shared/quota/ledger/items.ts';
 import { releaseMember } from '../../shared/quota/ledger/release-member.ts';
-import type { Outcome } from '../../shared/quota/ledger/request.ts';
-import type { Store } from '../../shared/quota/ledger/store.ts';
-import { reserveChain } from '../../shared/quota/ledger/tree/chain.ts';
 import { reconcileCluster } from '../../shared/quota/reconcile/audit.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';
 import type { Dependencies } from '../../shared/quota/reconcile/dependencies.ts';
@@ -15,13 +12,12 @@ import { reconcileHeartbeat } from '../../shared/quota/reconcile/heartbeat.ts';
 import { reconcileMirrors } from '../../shared/quota/reconcile/mirrors.ts';
 import { reconcileQuota } from '../../shared/quota/reconcile/quota.ts';
 import { readiness } from '../../shared/quota/status/conditions.ts';
-import type { ApiServer, Change, Result } from './api-server.ts';
+import type { ApiServer, Change } from './api-server.ts';
 import { callerOf, clusterOf, gatesOfServer, webhooksOf } from './cluster-client.ts';
 import { createMemoryStore, type Send } from './memory-store.ts';
-import type { TenantQuota, Webhook, Write } from './model.ts';
-import { connect, latency } from './network.ts';
+import { connect } from './network.ts';
 import type { Process } from './scheduler.ts';
-import { toQuota, toRequest } from './translate.ts';
+import { asRead, toQuota } from './translate.ts';
 import type { World } from './world.ts';
 
 export const TIMING = timingSchema.parse({});
@@ -41,109 +37,18 @@ export function contextOf(world: World, self: Process, send: Send = connect(worl
   };
 }
 
-/**
- * Runs one review. The oracle hears of a grant when its charge lands, which can be a while before the answer, and of
- * its end if the review then takes its hold back.
- */
-async function admit(server: ApiServer, self: Process, quota: TenantQuota, write: Write): Promise<Outcome> {
-  const { world } = server;
-  const { oracle } = world;
-  const context = contextOf(world, self, connect(world, self, true));
-  // The quotas that the request must count against, as they stand when the review begins.
-  const owed = [quota, ...oracle.ancestorsOf(quota)];
-  const charged = new Set<TenantQuota>();
-  const attempts = new Map<string, TenantQuota | undefined>();
-  const quotaOf = (member: string) => oracle.quotaOf(member);
-  const store: Store = {
-    ...context.store,
-    put(kind, item, guard) {
-      if (kind === 'hold') attempts.set(item.member, quotaOf(item.member));
-      return context.store.put(kind, item, guard);
-    },
-    async charge(...args) {
-      const result = await context.store.charge(...args);
-      const level = args[0].members.map(({ id }) => attempts.get(id)).find(Boolean);
-      if (result === undefined || level === undefined) return result;
-      if (args[1].some(({ add }) => add === 0n)) world.count('grantsBesideRivals');
-      if (level !== quota) world.count('grantsByParents');
-      if (args[1].some(({ index }) => args[0].counters[index].limit.role === 'guarantee'))
-        world.count('grantsInGuarantees');
-      oracle.granted(write, level);
-      charged.add(level);
-      return result;
-    },
-    remove(kind, item, guard) {
-      const level = quotaOf(item.member);
-      if (charged.delete(level)) {
-        world.count('grantsTakenBack');
-        oracle.takenBack(write, level);
-      }
-      return context.store.remove(kind, item, guard);
-    },
+/** A context for the judges, whose reads take no steps and meet no faults. */
+export function onlookerOf(world: World): Context {
+  return {
+    store: createMemoryStore(world.table),
+    now: () => world.clock(),
+    random: () => world.unique(),
+    sleep: async () => {},
   };
-  const patience = { heartbeatMs: TIMING.heartbeatSeconds * 1000, waitUntil: world.clock() + world.reviewWaitMs };
-  const request = toRequest(server.name, quota.name, write, world.clock());
-  const decisions = await reserveChain(
-    { ...context, store, ...patience },
-    world.dice.pick(world.admissionCaches),
-    request,
-  );
-  const [{ outcome }] = decisions;
-  if (outcome.kind === 'paused' && outcome.forMirror) world.count('pausesForMirrors');
-  if (outcome.kind !== 'allowed') return outcome;
-  // A parent that fails open and could not be checked has promised nothing.
-  const failedOpen = (level: TenantQuota): boolean =>
-    level.history.some(({ spec }) => spec.failOpen || spec.mode === 'Warn') &&
-    !decisions.some((each) => each.request.quota === level.name);
-  const still = [quota, ...oracle.ancestorsOf(quota)];
-  for (const level of owed)
-    if (!charged.has(level) && still.includes(level) && !failedOpen(level)) oracle.granted(write, level, true);
-  oracle.answered(write, quota);
-  return outcome;
-}
-
-const OUTCOMES = { allowed: 'grants', denied: 'denials', paused: 'pauses', undecided: 'undecided' } as const;
-
-/** One call of a quota's webhook. */
-export function review(
-  server: ApiServer,
-  caller: Process,
-  { quota, failOpen }: Webhook,
-  write: Write,
-): Promise<'allowed' | Result> {
-  const { world } = server;
-  const { scheduler, dice } = world;
-  const name = `${caller.name}>${quota.name}.${caller.heard.length}`;
-  if (dice.chance(world.weather.repeatedReview)) {
-    world.count('repeatedReviews');
-    scheduler.after(
-      latency(world) * 3,
-      () => 'delivers a review again',
-      // Nobody hears its answer, so what it grants is no promise.
-      () => scheduler.spawn(`${name}'`, (self) => admit(server, self, quota, { ...write })),
-    );
-  }
-
-  return new Promise((resolve) => {
-    let outcome: Outcome | undefined;
-    const decide = async (self: Process): Promise<void> => {
-      outcome = await admit(server, self, quota, write);
-    };
-    scheduler.spawn(name, decide, () => {
-      const kind = outcome?.kind ?? 'undecided';
-      world.count(OUTCOMES[kind]);
-      caller.heard.push({ to: () => name, value: kind });
-      if (kind !== 'allowed')
-        for (const level of [quota, ...world.oracle.ancestorsOf(quota)]) world.oracle.takenBack(write, level);
-      if (kind !== 'undecided') return resolve(kind);
-      if (failOpen) world.count('failedOpen');
-      resolve(failOpen ? 'allowed' : 'failed');
-    });
-  });
 }
 
 /** Leases only save work, so here every worker runs its job, as it would if its lease had run out. */
-const exclusively = (_job: string, run: () => Promise<unknown>) => run();
+const exclusively = <Result>(_job: string, run: () => Promise<Result>): Promise<Result> => run();
 
 export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
   const { world } = server;
@@ -154,7 +59,7 @@ export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
     labelsOf: (node) => call(`read node ${node}`, () => server.nodes.get(node)).catch(() => undefined),
     ratesOf: async () => ({ cpu: 1, memory: 0, gpu: 0 }),
   };
-  const context = {
+  const context: ClusterContext = {
     ...contextOf(world, self, send),
     cluster,
     nodes,
@@ -178,7 +83,7 @@ export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
     waker: { afterSettle: async () => {}, afterDelete: async () => {}, onHeartbeat: async () => {} },
     status: {
       async write(_context, enrolment) {
-        const { source, generation } = enrolment.quota;
+        const { source, generation } = asRead(enrolment.quota);
         if (readiness(enrolment).status === 'True') world.oracle.ready(source, generation, self);
         return { outcome: 'same', status: {} };
       },

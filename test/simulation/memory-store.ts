@@ -2,12 +2,17 @@ import type { Items, Kind, Ledger, Warning } from '../../shared/quota/ledger/ite
 import { type Identity, type Key, keyOf, rankOf } from '../../shared/quota/ledger/keys.ts';
 import { settled } from '../../shared/quota/ledger/settle.ts';
 import type { Charge, Charged, Guard, Page, Settlement, Store } from '../../shared/quota/ledger/store.ts';
+import { must } from './must.ts';
+
+function versionOf(item: object | undefined): unknown {
+  return item !== undefined && 'version' in item ? item.version : undefined;
+}
 
 function allows<K extends Kind>(kind: K, stored: Items[K] | undefined, item: Items[K], guard?: Guard): boolean {
   if (guard === undefined) return true;
-  if (guard === 'unversioned') return stored?.version === undefined;
+  if (guard === 'unversioned') return versionOf(stored) === undefined;
   if (typeof guard === 'object' && guard.version === undefined) return stored === undefined;
-  if (typeof guard === 'object') return (stored as { version: string } | undefined)?.version === guard.version;
+  if (typeof guard === 'object') return versionOf(stored) === guard.version;
   if (stored === undefined) return guard !== 'same';
   const [was, is] = [rankOf(kind, stored) ?? 0n, rankOf(kind, item) ?? 0n];
   return { newer: was < is, current: was <= is, same: was === is }[guard];
@@ -48,7 +53,7 @@ export class MemoryTable {
     const rows = this.rows(kind, { partition });
     const keys = [...rows.keys()].filter((key) => key > after && key.startsWith(prefix)).sort();
     // Like DynamoDB, it does not look past a full page to see whether that was the last.
-    return { items: keys.slice(0, size).map((key) => rows.get(key)), next: keys[size - 1] };
+    return { items: keys.slice(0, size).map((key) => must(rows.get(key))), next: keys[size - 1] };
   }
 
   put<K extends Kind>(kind: K, item: Items[K], guard?: Guard): boolean {
@@ -74,12 +79,13 @@ export class MemoryTable {
     if (stored?.generation !== ledger.generation || stored.holds >= maxHolds) return undefined;
     const counters = [...stored.counters];
     for (const { index, add, atMost } of charges) {
-      if (index >= counters.length || (atMost !== undefined && counters[index].charged > atMost)) return undefined;
-      counters[index] = { ...counters[index], charged: counters[index].charged + add };
+      const counter = counters[index];
+      if (counter === undefined || (atMost !== undefined && counter.charged > atMost)) return undefined;
+      counters[index] = { ...counter, charged: counter.charged + add };
     }
     const held = { holds: stored.holds + 1n, heldSince: stored.heldSince ?? heldAt };
     this.put('ledger', { ...stored, counters, ...held });
-    return { ...held, counters: new Map(charges.map(({ index }) => [index, counters[index].charged])) };
+    return { ...held, counters: new Map(charges.map(({ index }) => [index, must(counters[index]).charged])) };
   }
 
   applySettlement(ledger: Ledger, settlement: Settlement): boolean {
@@ -90,7 +96,7 @@ export class MemoryTable {
     if (
       corrections.some(
         (one, index) =>
-          one.kind === 'raise' && (values[index] >= one.to || values[index] !== (one.from ?? values[index])),
+          one.kind === 'raise' && (must(values[index]) >= one.to || values[index] !== (one.from ?? values[index])),
       )
     )
       return false;

@@ -1,6 +1,7 @@
 // What must be true of mirrors at rest, judged from the clusters' own state.
 
 import { amountOf, type LimitName, limitsIn, specOf, type TenantQuota } from './model.ts';
+import { must } from './must.ts';
 import { limitsOfNative } from './native-quotas.ts';
 import { tenantsBelow } from './tree.ts';
 import type { World } from './world.ts';
@@ -8,7 +9,7 @@ import type { World } from './world.ts';
 type Truth = { sharers: TenantQuota[]; usage(limit: LimitName): number };
 
 function selected(world: World, quota: TenantQuota): string[] {
-  const { namespaces } = world.serverOf(quota.cluster);
+  const { namespaces } = world.liveServer(quota.cluster);
   const own = specOf(quota).tenants.filter((tenant) => !tenantsBelow(world, quota).includes(tenant));
   return [...namespaces].flatMap(([name, { tenant }]) => (own.includes(tenant) ? name : []));
 }
@@ -19,7 +20,7 @@ function expectedLimits(world: World, quota: TenantQuota, { sharers, usage }: Tr
   for (const [limit, hard] of sharers.map(specOf).flatMap((spec) => (spec.mode === 'Warn' ? [] : limitsIn(spec)))) {
     lowest.set(limit, Math.min(hard, lowest.get(limit) ?? hard));
   }
-  const things = [...world.serverOf(quota.cluster).things.values()];
+  const things = [...world.liveServer(quota.cluster).things.values()];
   return selected(world, quota).flatMap((namespace) =>
     [...lowest].map(([limit, hard]) => {
       const own = things.filter((thing) => thing.namespace === namespace);
@@ -31,7 +32,7 @@ function expectedLimits(world: World, quota: TenantQuota, { sharers, usage }: Tr
 
 /** Each mirror offers its namespace's usage plus what is left, and only the tenants' own ResourceQuotas are counted. */
 export function expectMirrors(world: World, quota: TenantQuota, truth: Truth): void {
-  const { objects, tenants } = world.serverOf(quota.cluster).nativeQuotas;
+  const { objects, tenants } = world.liveServer(quota.cluster).nativeQuotas;
   const fail = (reason: string): void =>
     world.scheduler.fail(`No convergence of the mirrors of ${quota.name}: ${reason}`);
   const all = [...objects.values()];
@@ -52,9 +53,9 @@ export function expectMirrors(world: World, quota: TenantQuota, truth: Truth): v
   const text = (limits: string[]): string => limits.filter((each) => !twoScopes || !each.includes('timed')).join(', ');
   if (text(actual) !== text(expected)) fail(`they offer [${actual}], and should offer [${expected}]`);
 
-  const record = world.table
-    .all('quota')
-    .find(({ cluster, quota: name }) => cluster === quota.cluster && name === quota.name);
+  const record = must(
+    world.table.all('quota').find(({ cluster, quota: name }) => cluster === quota.cluster && name === quota.name),
+  );
   for (const { member, namespace, spread, parts } of world.table.all('subtotal')) {
     if (member !== record.member || spread !== (record.layout && true)) continue;
     const amounts = [...parts.values()].flat().map(({ usage }) => usage.get('count/resourcequotas')?.nanos ?? 0n);

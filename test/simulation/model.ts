@@ -1,5 +1,7 @@
 // The simulated world in plain numbers. The oracle uses nothing else, and so none of the product's arithmetic.
 
+import { must } from './must.ts';
+
 export type Kind = 'pods' | 'persistentvolumeclaims';
 /** `timed` and `untimed` are the same scoped entry under two scopes. */
 export type LimitName = 'pods' | 'cpu' | 'timed' | 'untimed' | 'storage';
@@ -16,7 +18,7 @@ export type Spec = {
   models?: Record<string, number>;
   /** A daily budget of cpu. */
   budget?: { hours: number; enforcement: 'Stop' | 'Reserve' };
-  guaranteed?: Partial<Record<'pods' | 'cpu', number>>;
+  guaranteed?: Partial<Record<LimitName, number>>;
   /** `whenFull: Wait`, with this `maxWaiting`. */
   maxWaiting?: number;
   mirror?: boolean;
@@ -76,14 +78,14 @@ export type Webhook = {
 export type Write = { before?: Thing; after: Thing; deadline: number; owner?: string };
 
 export function specOf({ history }: TenantQuota): Spec {
-  return history[history.length - 1].spec;
+  return must(history.at(-1)).spec;
 }
 
 export function kindOf(limit: LimitName): Kind {
   return limit === 'storage' ? 'persistentvolumeclaims' : 'pods';
 }
 
-export function limitsIn({ hard }: Spec): [LimitName, number][] {
+export function limitsIn({ hard }: Pick<Spec, 'hard'>): [LimitName, number][] {
   return Object.entries(hard) as [LimitName, number][];
 }
 

@@ -49,11 +49,7 @@ const CORRECT = 'await context.store.applySettlement(ledger, settlement)';
 
 const ADMISSION = [
   rule('A1 own token', inLedger('holds')('+ context.random()', '+ uid + baseRv')),
-  rule(
-    'A2 before A3',
-    grant(PUT_HOLD, ''),
-    grant("!('fault' in result)) return result;", `!('fault' in result)) { ${PUT_HOLD} return result; }`),
-  ),
+  rule('A2 before A3', grant(PUT_HOLD, ''), grant('    return result;', `${PUT_HOLD} return result;`)),
   rule('A3 generation', publish('{ generation: context.random(),', '{ generation: id,')),
   rule(
     'A4 no subtracting',

@@ -3,23 +3,33 @@
 
 import { QUOTA_LABEL } from '../../shared/deployment/kubernetes-names.ts';
 import type { ObservedObject } from '../../shared/quota/ledger/items.ts';
+import type { ScopeRequirement } from '../../shared/quota/spec/scopes.ts';
 import type { OwnedObjects } from '../../shared/quota/status/owned-objects.ts';
 import { USAGE_VERSION } from '../../shared/quota/usage/footprint.ts';
 import { RESOURCE_QUOTA } from '../../shared/quota/usage/kinds/resource-quota.ts';
 import type { ApiServer } from './api-server.ts';
 import type { Call } from './cluster-client.ts';
+import type { Thing } from './model.ts';
 import { amountOf, type LimitName, type Write } from './model.ts';
-import { nameOfLimit } from './translate.ts';
+import { must } from './must.ts';
+import { asRead, nameOfLimit } from './translate.ts';
 import { longWhile } from './weather.ts';
 
 type Hard = Record<string, string>;
 export type NativeQuota = {
-  metadata: { namespace: string; name: string; uid: string; resourceVersion: string; labels?; ownerReferences? };
-  spec: { hard: Hard; scopeSelector? };
+  metadata: {
+    namespace: string;
+    name: string;
+    uid: string;
+    resourceVersion: string;
+    labels?: Record<string, string>;
+    ownerReferences?: { uid: string }[];
+  };
+  spec: { hard: Hard; scopeSelector?: { matchExpressions: ScopeRequirement[] } };
   status?: { hard: Hard };
 };
 
-const keyOf = ({ namespace, name }): string => `${namespace}/${name}`;
+const keyOf = ({ namespace, name }: { namespace?: string; name?: string }): string => `${namespace}/${name}`;
 
 export function limitsOfNative({ spec }: NativeQuota, hard: Hard): [LimitName, number][] {
   const scopes = spec.scopeSelector?.matchExpressions ?? [];
@@ -78,7 +88,8 @@ export class NativeQuotas {
   /** Whether one of them has no room for the write. */
   refuses({ before, after }: Write): boolean {
     const { things, world } = this.server;
-    const amount = (limit: LimitName, thing): number => (thing ? amountOf(limit, thing, world.scheduler.now) : 0);
+    const amount = (limit: LimitName, thing?: Thing): number =>
+      thing ? amountOf(limit, thing, world.scheduler.now) : 0;
     const beside = [...things.values()].filter(({ namespace }) => namespace === after.namespace);
     return [...this.objects.values()]
       .filter(({ metadata }) => metadata.namespace === after.namespace)
@@ -90,26 +101,30 @@ export class NativeQuotas {
   }
 
   /** What the adapter for Bursar's own objects does, against this model. */
-  client(call: Call): Omit<OwnedObjects, 'all'> {
+  client(call: Call): OwnedObjects {
     const { server, objects } = this;
-    const put = (address, quota, old, { spec }): NativeQuota | undefined => {
+    const put = (...[address, quota, old, fields]: Parameters<OwnedObjects['put']>): NativeQuota | undefined => {
+      const [namespace, name] = [must(address.namespace), must(address.name)];
       const current = objects.get(keyOf(address));
       if (current?.metadata.resourceVersion !== old?.metadata.resourceVersion) return undefined;
-      if (!server.namespaces.has(address.namespace)) return undefined;
-      const { namespace, name } = address;
+      if (!server.namespaces.has(namespace)) return undefined;
       const labels = { 'app.kubernetes.io/managed-by': 'bursar', [QUOTA_LABEL]: quota.uid };
       const uid = current?.metadata.uid ?? server.world.uid();
       const metadata = { namespace, name, uid, resourceVersion: '', labels, ownerReferences: [{ uid: quota.uid }] };
       server.world.count('mirrorWrites');
-      const stored = this.store({ ...current, metadata, spec });
-      if (quota.source.deleted) this.removeWhere((other) => other.uid === uid);
+      const stored = this.store({ ...current, metadata, spec: fields.spec as NativeQuota['spec'] });
+      if (asRead(quota).source.deleted) this.removeWhere((other) => other.uid === uid);
       return stored;
     };
+    const list = (isOwner: (uid: string | undefined) => boolean): Promise<NativeQuota[]> =>
+      call('list mirrors', () =>
+        [...objects.values()].filter(({ metadata }) => isOwner(metadata.labels?.[QUOTA_LABEL])),
+      );
+    const of: OwnedObjects['of'] = (_kind, quota) => list((uid) => uid === quota.uid);
     return {
-      of: (_kind, { uid }) =>
-        call('list mirrors', () =>
-          [...objects.values()].filter(({ metadata }) => metadata.labels?.[QUOTA_LABEL] === uid),
-        ),
+      of,
+      cachedOf: of,
+      all: () => list((uid) => uid !== undefined),
       get: (address) => call(`read ${keyOf(address)}`, () => objects.get(keyOf(address))),
       put: (...args) => call(`write ${keyOf(args[0])}`, () => put(...args), 'once'),
       remove: (_kind, { metadata }) =>

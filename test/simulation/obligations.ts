@@ -1,5 +1,7 @@
 // Which limits are in force, from what users applied and what they were told was Ready.
+
 import { kindOf, type LimitName, limitsIn, type Spec, type TenantQuota, type Webhook } from './model.ts';
+import { must } from './must.ts';
 
 /** What a quota's users have been told. */
 export type Standing = {
@@ -33,14 +35,15 @@ function enforces(spec: Spec, limit: LimitName): boolean {
 
 export function ownLimits(standing: Standing): [LimitName, number][] {
   const specs = possibleSpecs(standing);
-  return limitsIn(specs[0])
+  return limitsIn(must(specs[0]))
     .filter(([limit]) => specs.every((spec) => enforces(spec, limit)))
-    .map(([limit]) => [limit, Math.max(...specs.map(({ hard }) => hard[limit]))]);
+    .map(([limit]) => [limit, Math.max(...specs.map(({ hard }) => must(hard[limit])))]);
 }
 
 function fleetOf(standing: Standing): string | undefined {
-  const [{ fleet }, ...later] = possibleSpecs(standing);
-  return standing.readyAt > 0 && !standing.released && later.every((spec) => spec.fleet === fleet) ? fleet : undefined;
+  const specs = possibleSpecs(standing);
+  const { fleet } = must(specs[0]);
+  return standing.readyAt > 0 && !standing.released && specs.every((spec) => spec.fleet === fleet) ? fleet : undefined;
 }
 
 export function obligationsOf(standing: Standing, all: readonly Standing[]): Obligations {
@@ -50,7 +53,7 @@ export function obligationsOf(standing: Standing, all: readonly Standing[]): Obl
   const quotas = members.map(({ quota }) => quota);
   const bounds = members.flatMap(ownLimits).map(([limit, hard]) => ({ limit, hard, quotas }));
   return {
-    tenants: specs[0].tenants.filter((tenant) => specs.every(({ tenants }) => tenants.includes(tenant))),
+    tenants: must(specs[0]).tenants.filter((tenant) => specs.every(({ tenants }) => tenants.includes(tenant))),
     counted: new Set(bounds.map(({ limit }) => limit)),
     bounds: specs.every(({ mode }) => mode !== 'Warn') ? bounds : [],
   };
@@ -71,18 +74,20 @@ export function censusFor(
   webhooks: readonly Webhook[],
 ): Census | undefined {
   const was = quota.history[previous - 1]?.spec;
-  const tenants = String(quota.history[readyAt - 1].spec.tenants);
+  const tenants = String(must(quota.history[readyAt - 1]).spec.tenants);
   const fleets = quota.history.flatMap(({ spec }) => spec.fleet ?? []);
   const names = (other: TenantQuota, test: (spec: Spec) => boolean): boolean =>
     other.history.some(({ spec }) => test(spec));
   const shared = others.some(
-    (other) => names(other, ({ fleet }) => fleets.includes(fleet)) && names(other, (spec) => enforces(spec, limit)),
+    (other) =>
+      names(other, ({ fleet }) => fleet !== undefined && fleets.includes(fleet)) &&
+      names(other, (spec) => enforces(spec, limit)),
   );
 
   const edits = quota.history.slice(previous);
   let asked: number | undefined;
   if (String(was?.tenants) !== tenants) asked = edits.find(({ spec }) => String(spec.tenants) === tenants)?.at;
-  else if (!shared && !enforces(was, limit)) asked = edits.find(({ spec }) => enforces(spec, limit))?.at;
+  else if (!shared && !enforces(must(was), limit)) asked = edits.find(({ spec }) => enforces(spec, limit))?.at;
   if (asked === undefined) return undefined;
 
   const covering = webhooks.find(

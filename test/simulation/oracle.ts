@@ -10,6 +10,7 @@ import {
   type Thing,
   type Write,
 } from './model.ts';
+import { must } from './must.ts';
 import { type Bound, censusFor, type Obligations, obligationsOf, ownLimits, type Standing } from './obligations.ts';
 import type { Process } from './scheduler.ts';
 import { nameOfLimit } from './translate.ts';
@@ -66,11 +67,11 @@ export class Oracle {
   }
 
   ancestorsOf(quota: TenantQuota): TenantQuota[] {
-    return this.accounts.get(quota).ancestors;
+    return this.accountOf(quota).ancestors;
   }
 
-  quotaOf(member: string): TenantQuota | undefined {
-    return [...this.accounts.values()].find((account) => account.member === member)?.quota;
+  quotaOf(member: string): TenantQuota {
+    return must([...this.accounts.values()].find((account) => account.member === member)).quota;
   }
 
   /** The review has allowed the request. */
@@ -92,25 +93,28 @@ export class Oracle {
         releases: [],
         releasedAt: 0,
         ancestors: [],
-      } as Account);
+        tenants: [],
+        counted: new Set(),
+        bounds: [],
+      });
     }
     const live = this.live();
     for (const account of live) Object.assign(account, obligationsOf(account, live));
     const own = new Map(live.map((account) => [account, account.tenants]));
     for (const account of live) {
-      for (const above of account.ancestors.map((quota) => this.accounts.get(quota)))
-        above.tenants = [...above.tenants, ...own.get(account)];
+      for (const above of account.ancestors.map((quota) => this.accountOf(quota)))
+        above.tenants = [...above.tenants, ...must(own.get(account))];
     }
     // A review that finds a limit gone writes no hold for it. If it comes back, the request was already under way.
     for (const flight of this.flights.values()) {
       flight.debts = flight.debts.filter(
-        ({ quota, limit }) => flight.grantedBy.includes(quota) || this.accounts.get(quota).counted.has(limit),
+        ({ quota, limit }) => flight.grantedBy.includes(quota) || this.accountOf(quota).counted.has(limit),
       );
     }
     if (this.world.thresholds?.narrowSubtotalAboveBytes === undefined) return;
     // Narrowing forgets a limit that has gone. If it comes back it is a new one, which each member counts afresh.
     for (const debtor of [...this.lives.values(), ...this.flights.values()]) {
-      debtor.debts = debtor.debts.filter(({ quota, limit }) => this.accounts.get(quota).counted.has(limit));
+      debtor.debts = debtor.debts.filter(({ quota, limit }) => this.accountOf(quota).counted.has(limit));
     }
   }
 
@@ -120,7 +124,7 @@ export class Oracle {
       if (thing.cluster !== cluster || thing.namespace !== namespace) return;
       debtor.debts = debtor.debts.filter(({ quota }) => this.mustCount(quota, thing));
     };
-    for (const thing of this.world.serverOf(cluster)?.things.values() ?? []) keep(this.lives.get(thing.uid), thing);
+    for (const thing of this.world.serverOf(cluster)?.things.values() ?? []) keep(this.lifeOf(thing), thing);
     for (const [{ after }, flight] of this.flights) keep(flight, after);
   }
 
@@ -146,7 +150,7 @@ export class Oracle {
     if (flight === undefined || (follows && flight.grantedBy.includes(quota))) return;
     flight.grantedBy.push(quota);
     if (!this.mustCount(quota, write.after) || !this.canBeStored(write)) return;
-    for (const bound of this.accounts.get(quota).bounds) {
+    for (const bound of this.accountOf(quota).bounds) {
       if (owed(flight.debts, quota, bound.limit) === 0 || this.owedAfter(write, quota, bound.limit) === 0) continue;
       const total = this.total(bound) - this.granting(bound);
       if (total === bound.hard) this.world.count('grantsOfTheLastRoom');
@@ -167,7 +171,7 @@ export class Oracle {
   stored(write: Write): void {
     const { uid, state } = write.after;
     const life = this.lives.get(uid) ?? { debts: [], states: [] };
-    const debts = [...life.debts, ...this.flights.get(write).debts];
+    const debts = [...life.debts, ...must(this.flights.get(write)).debts];
     life.debts = debts.map((debt) => ({ ...debt, amount: this.owedAfter(write, debt.quota, debt.limit) }));
     life.debts = life.debts.filter(({ quota, limit }, index) => debts.findIndex(sameAs(quota, limit)) === index);
     life.states.push({ state, at: this.world.scheduler.now });
@@ -175,18 +179,18 @@ export class Oracle {
   }
 
   releasing(quota: TenantQuota, process: Process): void {
-    const account = this.accounts.get(quota);
+    const account = this.accountOf(quota);
     account.released = true;
     account.releases.push(process);
     this.reconsider();
   }
 
   isReady(quota: TenantQuota): boolean {
-    return this.accounts.get(quota).readyAt === quota.history.length;
+    return this.accountOf(quota).readyAt === quota.history.length;
   }
 
   ready(quota: TenantQuota, generation: number, reporter: Process): void {
-    const account = this.accounts.get(quota);
+    const account = this.accountOf(quota);
     const previous = account.readyAt;
     const returned = this.hasReturned(account, reporter);
     const joined =
@@ -232,13 +236,13 @@ export class Oracle {
     const carried = (debts: readonly Debt[]): Debt[] =>
       debts.flatMap((debt) =>
         debt.quota === quota &&
-        this.accounts.get(above).counted.has(debt.limit) &&
-        this.accounts.get(quota).counted.has(debt.limit)
+        this.accountOf(above).counted.has(debt.limit) &&
+        this.accountOf(quota).counted.has(debt.limit)
           ? { ...debt, quota: above }
           : [],
       );
-    for (const thing of this.world.serverOf(quota.cluster).things.values()) {
-      const life = this.lives.get(thing.uid);
+    for (const thing of this.world.liveServer(quota.cluster).things.values()) {
+      const life = this.lifeOf(thing);
       if (this.mustCount(quota, thing)) life.debts = [...carried(life.debts), ...life.debts];
     }
     for (const [write, flight] of this.flights) {
@@ -251,14 +255,23 @@ export class Oracle {
     }
   }
 
+  private accountOf(quota: TenantQuota): Account {
+    return must(this.accounts.get(quota));
+  }
+
+  private lifeOf({ uid }: Thing): Life {
+    return must(this.lives.get(uid));
+  }
+
   private live(): Account[] {
     return [...this.accounts.values()].filter(({ quota }) => !quota.deleted);
   }
 
   private mustCount(quota: TenantQuota, { cluster, namespace }: Thing): Account | undefined {
-    const account = this.accounts.get(quota);
+    const account = this.accountOf(quota);
     const tenant = this.world.serverOf(cluster)?.namespaces.get(namespace)?.tenant;
-    return !quota.deleted && quota.cluster === cluster && account.tenants.includes(tenant) ? account : undefined;
+    if (quota.deleted || quota.cluster !== cluster || tenant === undefined) return undefined;
+    return account.tenants.includes(tenant) ? account : undefined;
   }
 
   /** Only a report that was begun after every release had run its course shows that the quota is back. */
@@ -273,14 +286,15 @@ export class Oracle {
   private takeCensus(account: Account, previous: number): void {
     const { quota } = account;
     const { now } = this.world.scheduler;
-    const server = this.world.serverOf(quota.cluster);
+    const server = this.world.liveServer(quota.cluster);
     const others = [...this.accounts.keys()].filter((other) => other !== quota);
     for (const [limit] of ownLimits(account)) {
       const census = censusFor(account, previous, limit, others, server.webhooks.get(quota.name) ?? []);
-      for (const thing of census === undefined ? [] : server.things.values()) {
-        const life = this.lives.get(thing.uid);
+      if (census === undefined) continue;
+      for (const thing of server.things.values()) {
+        const life = this.lifeOf(thing);
         const from = life.states.findLastIndex(({ at }) => at < census.covered);
-        const relabelled = server.namespaces.get(thing.namespace).changedAt > census.asked;
+        const relabelled = must(server.namespaces.get(thing.namespace)).changedAt > census.asked;
         if (from < 0 || relabelled || !this.mustCount(quota, thing)) continue;
         const amount = Math.min(
           ...life.states.slice(from).map(({ state }) => amountOf(limit, { ...thing, state }, now)),
@@ -296,7 +310,7 @@ export class Oracle {
   private granting({ limit, quotas }: Bound): number {
     const { now } = this.world.scheduler;
     const grants = quotas.flatMap(({ cluster, name }) =>
-      this.world.serverOf(cluster).grants.filter(({ quota }) => quota === name),
+      this.world.liveServer(cluster).grants.filter(({ quota }) => quota === name),
     );
     const active = grants.filter(({ from, until }) => limit === 'pods' && from <= now && now < until + REVIEW_MS);
     return active.reduce((sum, { pods }) => sum + pods, 0);
@@ -308,7 +322,7 @@ export class Oracle {
   }
 
   private owedAfter(write: Write, quota: TenantQuota, limit: LimitName): number {
-    const { debts, grantedBy } = this.flights.get(write);
+    const { debts, grantedBy } = must(this.flights.get(write));
     const before = owed(this.lives.get(write.after.uid)?.debts ?? [], quota, limit);
     const growth = grantedBy.includes(quota) ? owed(debts, quota, limit) : 0;
     return Math.min(before + growth, amountOf(limit, write.after, this.world.scheduler.now));
@@ -320,9 +334,9 @@ export class Oracle {
     let sum = 0;
     for (const quota of quotas) {
       const slots = new Map<string, number>();
-      for (const [slot, thing] of this.world.serverOf(quota.cluster).things) {
+      for (const [slot, thing] of this.world.liveServer(quota.cluster).things) {
         if (!this.mustCount(quota, thing)) continue;
-        slots.set(slot, Math.min(owed(this.lives.get(thing.uid).debts, quota, limit), amountOf(limit, thing, now)));
+        slots.set(slot, Math.min(owed(this.lifeOf(thing).debts, quota, limit), amountOf(limit, thing, now)));
       }
       for (const [write, { grantedBy }] of this.flights) {
         if (!grantedBy.includes(quota) || !this.canBeStored(write) || !this.mustCount(quota, write.after)) continue;

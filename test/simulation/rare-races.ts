@@ -2,6 +2,7 @@
 
 import { expectCurrentLists } from './convergence.ts';
 import { runAuditOf } from './functions.ts';
+import { must } from './must.ts';
 import { addCluster, applyQuotas, type Story } from './story.ts';
 import { CALM } from './weather.ts';
 
@@ -51,7 +52,7 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9 } } });
     for (const name of ['p', 'q', 'r', 's']) await server.create(self, 'a', 'pods', name, { size: 1 });
     await world.scheduler.sleep(self, 1000);
-    const old = world.table.get('quotaListVersion', { clusterName: 'one' });
+    const old = must(world.table.get('quotaListVersion', { clusterName: 'one' }));
     const lists = new Map(world.quotaLists);
     world.quotaLists.clear();
     await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9, storage: 9 } } });
@@ -90,9 +91,9 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await create('first', 60);
     await scheduler.sleep(self, 1000);
     stopEvents();
-    server.report(server.find('first'), { node: 'node', boundAt: world.clock() });
+    server.report(server.get('first'), { node: 'node', boundAt: world.clock() });
     await scheduler.sleep(self, 30_000);
-    server.remove(server.find('first'));
+    server.remove(server.get('first'));
     await scheduler.sleep(self, 20_000);
     await runAuditOf(server, self, true);
     if ((await create('second', 350)) === 'stored')

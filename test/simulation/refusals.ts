@@ -3,6 +3,8 @@
 
 import type { ApiServer, Result } from './api-server.ts';
 import type { Spec } from './model.ts';
+import { must } from './must.ts';
+import type { Story } from './story.ts';
 import { applyQuotas, expectThat } from './story.ts';
 import type { World } from './world.ts';
 
@@ -16,8 +18,9 @@ function podsIn({ things }: ApiServer, namespace: string): number {
 }
 
 function reservedOf({ table }: World, quota: string): number {
-  const { counters } = table.all('ledger').find(({ members }) => members[0]?.quota === quota);
-  return Number(counters[0].charged) / 1000 - Number(counters[0].used.nanos) / 1e9;
+  const { counters } = must(table.all('ledger').find(({ members }) => members[0]?.quota === quota));
+  const { charged, used } = must(counters[0]);
+  return Number(charged) / 1000 - Number(used.nanos) / 1e9;
 }
 
 function createPod({ world, server }: Story, namespace: string, name: string, owner?: string): Promise<Result> {
@@ -127,7 +130,7 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     // The room comes back while the reviews run, so no ledger shows why the request was denied.
     const second = createPod(scene, 'a', 'second');
     await world.scheduler.sleep(self, world.dice.between(0, 40));
-    server.remove(server.find('first'));
+    server.remove(server.get('first'));
     await world.scheduler.sleep(self, 1000);
     await expectRoom(scene, 2 - podsIn(server, 'a'));
     await second;
@@ -153,7 +156,7 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     await applyQuotas(scene, { x: both(200), p: { tenants: [], hard: { pods: 1 } }, y });
     await world.scheduler.sleep(self, 9000);
     // Far from its limits, a quota knows of an overlap only once its environment has met it.
-    while (world.admissionCaches.some(({ selections }) => (selections as Map<string, unknown>).size === 0))
+    while (world.admissionCaches.some(({ selections }) => selections.size === 0))
       await createPod(scene, 'a', world.unique());
     await createPod(scene, 'a', world.unique());
     await world.scheduler.sleep(self, 1000);
@@ -188,9 +191,9 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     await applyQuotas(scene, { x: ofCpu(9), y: ofCpu(2) });
     await createPod(scene, 'a', 'p');
     await world.scheduler.sleep(self, 1000);
-    await server.update(self, server.find('p'), { size: 3 });
+    await server.update(self, server.get('p'), { size: 3 });
     await applyQuotas(scene, { y: ofCpu(3) });
-    const result = await server.update(self, server.find('p'), { size: 3 });
+    const result = await server.update(self, server.get('p'), { size: 3 });
     expectThat(world, result === 'stored', `a resize that fits at its second try was ${result}`);
   },
 
@@ -239,8 +242,8 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     await applyQuotas(scene, { x: { tenants: ['oil'], hard: { cpu } } });
     await createPod(scene, 'a', 'p');
     await world.scheduler.sleep(self, 1000);
-    const resizing = server.update(self, server.find('p'), { size: cpu });
-    world.start('status', (other) => server.update(other, server.find('p'), {}));
+    const resizing = server.update(self, server.get('p'), { size: cpu });
+    world.start('status', (other) => server.update(other, server.get('p'), {}));
     const result = await resizing;
     expectThat(world, result === 'stored', `a resize that fits and collides was ${result}`);
   },

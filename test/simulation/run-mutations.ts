@@ -35,7 +35,8 @@ function checksOf({ byContract }: Mutation): string[][] {
 
 function search(mutation: Mutation): string | undefined {
   const { rule, byContract } = mutation;
-  const shortcut = rule in SUITED_CASES ? [[...EXPLORE, '--case', SUITED_CASES[rule]]] : [];
+  const suited = SUITED_CASES[rule];
+  const shortcut = suited === undefined ? [] : [[...EXPLORE, '--case', suited]];
   for (const args of [...shortcut, ...checksOf(mutation)]) {
     const { passed, output } = run(args);
     if (passed) continue;
@@ -48,7 +49,7 @@ function search(mutation: Mutation): string | undefined {
 
 function isCaught(mutation: Mutation): boolean {
   const mutated = mutate(mutation, read);
-  const originals = [...mutated.keys()].map((file) => [file, read(file)]);
+  const originals = [...mutated.keys()].map((file) => [file, read(file)] as const);
   for (const [file, text] of mutated) writeFileSync(join(copy, file), text);
   const evidence = search(mutation);
   for (const [file, text] of originals) writeFileSync(join(copy, file), text);

@@ -6,6 +6,7 @@ import { beatEverywhere, liveQuotas } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
 import { contextOf, dependenciesOf, runEvents } from './functions.ts';
 import type { Spec } from './model.ts';
+import { must } from './must.ts';
 import type { Process } from './scheduler.ts';
 import type { World } from './world.ts';
 
@@ -47,11 +48,11 @@ class Scene {
   }
 
   resize(self: Process, name: string, size: number) {
-    return this.server.update(self, this.server.find(name), { size });
+    return this.server.update(self, this.server.get(name), { size });
   }
 
   edit(changes: Partial<Spec>): void {
-    this.server.apply('x', { ...this.server.quotas.get('x').history[0].spec, ...changes });
+    this.server.apply('x', { ...must(this.server.quotas.get('x')?.history[0]).spec, ...changes });
   }
 
   /** The changes so far. Those that no case takes are lost. */
@@ -79,7 +80,7 @@ class Scene {
   /** Under the record as it is now, however long the recount takes. */
   recount(self: Process): Promise<void> {
     const { server } = this;
-    return recount(dependenciesOf(server, self).contextFor(server.id), server.world.table.all('quota')[0], 'a');
+    return recount(dependenciesOf(server, self).contextFor(server.id), must(server.world.table.all('quota')[0]), 'a');
   }
 
   pause(self: Process, ms = 0): Promise<void> {
@@ -88,7 +89,7 @@ class Scene {
 
   settle(self: Process) {
     const { world } = this.server;
-    return settle(contextOf(world, self), world.table.all('ledger').at(-1).id);
+    return settle(contextOf(world, self), must(world.table.all('ledger').at(-1)).id);
   }
 
   async settleAll(self: Process): Promise<void> {

@@ -1,3 +1,5 @@
+import { must } from './must.ts';
+
 /** One invocation of a function, or one request inside an API server. */
 export type Process = {
   name: string;
@@ -23,7 +25,13 @@ const MAX_STEPS = 200_000;
 
 export function earliest(steps: readonly Step[]): number {
   let first = 0;
-  for (let index = 1; index < steps.length; index++) if (steps[index].at < steps[first].at) first = index;
+  let soonest = Number.POSITIVE_INFINITY;
+  for (let index = 0; index < steps.length; index++) {
+    const { at } = must(steps[index]);
+    if (at >= soonest) continue;
+    first = index;
+    soonest = at;
+  }
   return first;
 }
 
@@ -105,7 +113,7 @@ export class Scheduler {
           resolve();
           return;
         }
-        const [step] = this.steps.splice(index, 1);
+        const step = must(this.steps.splice(index, 1)[0]);
         this.now = Math.max(this.now + this.stepMs, step.at);
         this.taken++;
         this.trace?.(`${step.owner?.name ?? '-'} ${step.label()}`);

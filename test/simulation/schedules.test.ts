@@ -24,6 +24,8 @@ const AT_LEAST = {
   exactFits: 200,
   countedAtReady: 900,
   failedOpen: 60,
+  waitsForAnEnvironment: 160,
+  timeOutsForAnEnvironment: 30,
   crashes: 1400,
   lostReply: 150,
   landedLate: 150,

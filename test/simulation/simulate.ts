@@ -39,7 +39,9 @@ export async function simulate(seed: number, counts: Counts = {}, trace?: (line:
   // The stories count on rivals being found, which a burst does not promise.
   if (seed % 3 === 0 && [burst, storm].includes(schedule))
     world.thresholds = { ...world.thresholds, burstAboveHolds: 1 };
-  await schedule(world);
+  if (seed % 8 === 1 && schedule === storm) world.admissionPool.size = 1 + (seed % 3);
+  // After a broken promise no more steps are taken, so what follows may throw. The first failure is the one that counts.
+  await schedule(world).catch((fault: unknown) => world.scheduler.vet(fault));
   world.count('schedules');
   world.count('steps', world.scheduler.taken);
   if (world.table.all('subtotal').some(({ parts }) => parts.size > 1)) world.count('schedulesWithSplitSubtotals');

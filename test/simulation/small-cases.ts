@@ -43,7 +43,7 @@ export const SMALL_CASES: Record<string, SmallCase> = {
       },
       kubelet: (scene, self) =>
         scene.interrupt(self, () => {
-          scene.server.report(scene.server.find('0'), { size: 2 });
+          scene.server.report(scene.server.get('0'), { size: 2 });
           return scene.handle(self);
         }),
     },
@@ -54,7 +54,7 @@ export const SMALL_CASES: Record<string, SmallCase> = {
     constant: QUOTA_AND_NAMESPACES,
     race: {
       async user(scene, self) {
-        scene.server.remove(scene.server.find('0'));
+        scene.server.remove(scene.server.get('0'));
         scene.deliver('deleted');
         await scene.create(self, 'p');
         scene.deliver('created');
@@ -71,7 +71,7 @@ export const SMALL_CASES: Record<string, SmallCase> = {
       again: (scene, self) => scene.create(self, '0'),
       async user(scene, self) {
         await scene.pause(self);
-        scene.server.remove(scene.server.find('0'));
+        scene.server.remove(scene.server.get('0'));
         await scene.handle(self);
       },
     },
@@ -158,7 +158,7 @@ export const SMALL_CASES: Record<string, SmallCase> = {
       },
       async others(scene, self) {
         await scene.interrupt(self, async () => {
-          scene.server.remove(scene.server.find('0'));
+          scene.server.remove(scene.server.get('0'));
           await scene.handle(self);
         });
         await scene.interrupt(self, async () => {

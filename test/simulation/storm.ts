@@ -37,9 +37,9 @@ function repertoire(dice: Dice): Action[] {
   const some = (actions: Record<string, Action>, share: number): Action[] =>
     Object.values(actions).filter(() => dice.chance(share));
   const { createPod, resize, delete: remove } = TRAFFIC;
-  const creates = Array(3).fill(dice.chance(0.2) ? TRAFFIC.createGatedPod : createPod);
+  const creates = Array<Action>(3).fill(dice.chance(0.2) ? TRAFFIC.createGatedPod : createPod);
   const usual = [...creates, resize, remove, UPKEEP.heartbeat];
-  const theme = Array(dice.pick([0, 2, 5])).fill(dice.pick(Object.values(UPHEAVALS)));
+  const theme = Array<Action>(dice.pick([0, 2, 5])).fill(dice.pick(Object.values(UPHEAVALS)));
   return [
     ...usual,
     ...theme,

@@ -1,8 +1,13 @@
 // A story is a schedule with no faults, in which a user acts and then expects something of the room that is left.
 
+import type { ApiServer } from './api-server.ts';
 import { beatEverywhere, expectConvergence } from './convergence.ts';
+import type { EventPath } from './event-path.ts';
 import { connectEventPath } from './event-path.ts';
 import { runHeartbeat, TIMING } from './functions.ts';
+import type { Spec } from './model.ts';
+import type { Process } from './scheduler.ts';
+import type { World } from './world.ts';
 
 /** The namespace `a` belongs to the tenant oil, and `b` to gas. */
 export type Story = { world: World; server: ApiServer; path: EventPath; self: Process };

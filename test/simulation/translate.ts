@@ -2,41 +2,52 @@
 
 import { fromCount, ONE } from '../../shared/kubernetes/quantity.ts';
 import type { ObservedNamespace, ObservedObject } from '../../shared/quota/ledger/items.ts';
-import type { Request } from '../../shared/quota/ledger/request.ts';
 import { type Limit, limitsOf } from '../../shared/quota/spec/limits.ts';
 import type { Quota } from '../../shared/quota/spec/quota.ts';
+import type { QuotaGrant } from '../../shared/quota/spec/quota-grant.ts';
+import type { Traits } from '../../shared/quota/spec/scopes.ts';
+import { tenantQuotaSchema } from '../../shared/quota/spec/tenant-quota.ts';
 import { FINISHED_POD_USAGE, type Footprint, USAGE_VERSION, usageOf } from '../../shared/quota/usage/footprint.ts';
-import { scopedUsageAt } from '../../shared/quota/usage/scoped-usage.ts';
-import {
-  isReleasableState,
-  type LimitName,
-  limitsIn,
-  type Spec,
-  specOf,
-  type TenantQuota,
-  type Thing,
-  type Write,
-} from './model.ts';
+import type { Grant } from './model.ts';
+import { isReleasableState, type LimitName, limitsIn, type Spec, type TenantQuota, type Thing } from './model.ts';
+import { must } from './must.ts';
 
 const KEYS = { pods: 'pods', cpu: 'requests.cpu', storage: 'requests.storage' };
-const SCOPES = { timed: 'Terminating', untimed: 'NotTerminating' };
+const SCOPES = { timed: 'Terminating', untimed: 'NotTerminating' } as const;
 
-export function nameOfLimit({ key, scopes }: Limit): LimitName {
-  if (scopes.length > 0) return scopes[0].scopeName === SCOPES.timed ? 'timed' : 'untimed';
+export function nameOfLimit({ key, scopes }: Pick<Limit, 'key' | 'scopes'>): LimitName {
+  if (scopes.length > 0) return scopes[0]?.scopeName === SCOPES.timed ? 'timed' : 'untimed';
   return key.replace('requests.', '') as LimitName;
 }
 
-export type ReadQuota = Quota & { source: TenantQuota; spec: Spec };
+type ReadQuota = Quota & { source: TenantQuota; spec: Spec };
 
-const parsedLimits = new WeakMap<Spec, Limit[]>();
+/** Every quota that the product hands back was made by `toQuota`, and so still says what it stands for. */
+export function asRead(quota: Quota): ReadQuota {
+  return quota as ReadQuota;
+}
 
-function parseLimits(spec: Spec): Limit[] {
-  const limits = limitsIn(spec);
-  return limitsOf({
-    hard: Object.fromEntries(limits.flatMap(([name, hard]) => (name in KEYS ? [[KEYS[name], hard]] : []))),
+function isScoped(limit: LimitName): limit is keyof typeof SCOPES {
+  return limit in SCOPES;
+}
+
+function amountsOf(hard: Spec['hard']): Record<string, number> {
+  return Object.fromEntries(
+    limitsIn({ hard }).flatMap(([name, amount]) => (isScoped(name) ? [] : [[KEYS[name], amount]])),
+  );
+}
+
+const DEFAULTS = tenantQuotaSchema.shape.spec.parse({ hard: { pods: 1 } });
+
+/** It is not validated, so that one schedule can try what the CRD keeps apart, such as mirrors and Wait. */
+function manifestOf(spec: Spec): Quota['object']['spec'] {
+  return {
+    ...DEFAULTS,
+    mirror: spec.mirror === true,
+    hard: amountsOf(spec.hard),
     scoped: [
-      ...limits.flatMap(([name, pods]) =>
-        name in SCOPES ? [{ name: 'scoped', hard: { pods }, scopes: [SCOPES[name]] }] : [],
+      ...limitsIn(spec).flatMap(([name, pods]) =>
+        isScoped(name) ? [{ name: 'scoped', hard: { pods }, scopes: [SCOPES[name]] }] : [],
       ),
       ...Object.entries(spec.models ?? {}).map(([name, pods]) => ({
         name,
@@ -47,45 +58,50 @@ function parseLimits(spec: Spec): Limit[] {
     budgets: spec.budget && [
       {
         name: 'daily',
+        exemptPriorityClasses: [],
         period: 'Day',
         timeZone: 'UTC',
-        hours: { cpu: spec.budget.hours },
+        hours: { cpu: String(spec.budget.hours) },
         enforcement: spec.budget.enforcement,
       },
     ],
     mode: spec.mode ?? 'Enforce',
+    failurePolicy: spec.failOpen ? 'Ignore' : 'Fail',
     allocations: 'Report',
     whenFull: spec.maxWaiting ? 'Wait' : 'Deny',
-    maxWaiting: spec.maxWaiting,
-  });
-}
-
-export function toQuota(source: TenantQuota): ReadQuota {
-  const spec = specOf(source);
-  const limits = parsedLimits.get(spec) ?? parseLimits(spec);
-  parsedLimits.set(spec, limits);
-  const guaranteed = Object.fromEntries(
-    Object.entries(spec.guaranteed ?? {}).map(([name, amount]) => [KEYS[name], amount]),
-  );
-  return {
-    name: source.name,
-    uid: source.uid,
-    generation: source.history.length,
-    selector: { matchExpressions: [{ key: 'tenant', operator: 'In', values: [...spec.tenants] }] },
-    limits,
-    mode: spec.mode ?? 'Enforce',
+    maxWaiting: spec.maxWaiting ?? DEFAULTS.maxWaiting,
     fleet: spec.fleet,
     parent: spec.parent,
-    object: {
-      metadata: { generation: source.history.length },
-      spec: { failurePolicy: spec.failOpen ? 'Ignore' : 'Fail', guaranteed, mirror: spec.mirror === true },
-    },
-    source,
-    spec,
+    guaranteed: spec.guaranteed && amountsOf(spec.guaranteed),
   };
 }
 
-function footprintOf({ kind, state }: Thing): Footprint {
+/** By the entry in a quota's history, since a quota is read far more often than it is edited. */
+const readQuotas = new WeakMap<object, ReadQuota>();
+
+export function toQuota(source: TenantQuota): ReadQuota {
+  const edit = must(source.history.at(-1));
+  const known = readQuotas.get(edit);
+  if (known !== undefined) return known;
+  const { spec } = edit;
+  const identity = { name: source.name, uid: source.uid, generation: source.history.length };
+  const object = { metadata: { ...identity, resourceVersion: '' }, spec: manifestOf(spec) };
+  const quota: ReadQuota = {
+    ...identity,
+    selector: { matchExpressions: [{ key: 'tenant', operator: 'In', values: [...spec.tenants] }] },
+    limits: limitsOf(object.spec),
+    mode: object.spec.mode,
+    fleet: spec.fleet,
+    parent: spec.parent,
+    object,
+    source,
+    spec,
+  };
+  readQuotas.set(edit, quota);
+  return quota;
+}
+
+export function footprintOf({ kind, state }: Thing): Footprint {
   const size = fromCount(state.size);
   if (kind !== 'pods') return { traits: { kind: 'pvc' }, usage: usageOf([[KEYS.storage, size]]) };
   const running = usageOf([...FINISHED_POD_USAGE, [KEYS.pods, ONE], [KEYS.cpu, size]]);
@@ -102,7 +118,7 @@ function withRun(footprint: Footprint, { kind, rv, createdAt, state }: Thing, at
   if (kind !== 'pods') return footprint;
   if (node === undefined) return { ...footprint, deadline, createdAt };
   const sizes = [{ rv, at, requests: usageOf([[KEYS.cpu, fromCount(size)]]) }];
-  return { ...footprint, deadline, run: { from, ...(until && { until }), sizes, node } };
+  return { ...footprint, deadline, run: { from: must(from), ...(until && { until }), sizes, node } };
 }
 
 export function toObservedObject(thing: Thing, at: number): ObservedObject {
@@ -130,30 +146,11 @@ export function toObservedNamespace(
   return { cluster, namespace, rv, labels: tenant === undefined ? undefined : { tenant }, at };
 }
 
-export function toRequest(clusterName: string, quota: string, { before, after, owner }: Write, now: number): Request {
-  return {
-    clusterName,
-    quota,
-    namespace: after.namespace,
-    resource: after.kind,
-    name: after.name,
-    uid: after.uid,
-    baseRv: before?.rv ?? 0n,
-    before: before && scopedUsageAt(footprintOf(before), now),
-    after: scopedUsageAt(footprintOf(after), now),
-    unspecified: new Map(),
-    dryRun: false,
-    at: now,
-    deadline: after.state.deadlineSeconds,
-    user: owner === undefined ? 'someone' : 'a controller',
-    owner: owner && { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: owner, uid: owner },
-  };
-}
-
 export function toGrant({ quota, pods, from, until }: Grant, index: number): QuotaGrant {
-  const [start, end] = [from, until].map((time) => new Date(time).toISOString());
+  const name = `grant-${index}`;
+  const [start, end] = [new Date(from).toISOString(), new Date(until).toISOString()];
   return {
-    metadata: { name: `grant-${index}`, creationTimestamp: start },
+    metadata: { name, uid: name, resourceVersion: '1', generation: 1, creationTimestamp: start },
     spec: { quota, add: { pods }, from: start, until: end },
   };
 }

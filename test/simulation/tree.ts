@@ -1,12 +1,15 @@
 // The tree of quotas, from the specs alone.
 
+import type { TenantQuota } from './model.ts';
 import { specOf } from './model.ts';
+import type { World } from './world.ts';
 
 /** The quotas that this one must count against, nearest first. */
 export function ancestorsBySpec(world: World, quota: TenantQuota): TenantQuota[] {
-  const { quotas } = world.serverOf(quota.cluster);
+  const { quotas } = world.liveServer(quota.cluster);
   const chain = [quota];
-  for (let next = quotas.get(specOf(quota).parent); next !== undefined; next = quotas.get(specOf(next).parent)) {
+  const parentOf = (child: TenantQuota): TenantQuota | undefined => quotas.get(specOf(child).parent ?? '');
+  for (let next = parentOf(quota); next !== undefined; next = parentOf(next)) {
     // The quotas in a circle have no parents.
     if (chain.includes(next)) return chain.slice(1, chain.indexOf(next) + 1);
     chain.push(next);
@@ -16,7 +19,7 @@ export function ancestorsBySpec(world: World, quota: TenantQuota): TenantQuota[]
 
 /** The tenants of the quotas below this one. */
 export function tenantsBelow(world: World, quota: TenantQuota): string[] {
-  const below = [...world.serverOf(quota.cluster).quotas.values()].filter((each) =>
+  const below = [...world.liveServer(quota.cluster).quotas.values()].filter((each) =>
     ancestorsBySpec(world, each).includes(quota),
   );
   return below.flatMap((each) => specOf(each).tenants);

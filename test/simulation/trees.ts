@@ -1,7 +1,11 @@
 // The promises of parents, guarantees and grants: each level's limit holds, a refusal leaves nothing reserved, siblings
 // never take a guarantee, and a grant binds by the clock.
 
+import type { ApiServer, Result } from './api-server.ts';
 import { liveQuotas } from './convergence.ts';
+import type { Spec, Thing } from './model.ts';
+import { must } from './must.ts';
+import type { Story } from './story.ts';
 import { applyQuotas, expectThat } from './story.ts';
 import { CALM } from './weather.ts';
 
@@ -42,7 +46,7 @@ async function expectStored(story: Story, namespaces: readonly string[], expecte
   await pause(story);
 }
 
-const times = (count: number, ...namespaces: string[]): string[] => Array(count).fill(namespaces).flat();
+const times = (count: number, ...namespaces: string[]): string[] => Array<string[]>(count).fill(namespaces).flat();
 
 function expectNoHolds({ world }: Story): void {
   expectThat(world, world.table.all('hold').length === 0, 'a refusal at one level has left room reserved at another');
@@ -97,7 +101,7 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
     await expectStored(story, times(3, 'a'), 3);
     await applyTree(story, { y: team('gas', 9, { guaranteed: { pods: 2 } }) });
     await expectStored(story, ['b'], 0);
-    server.remove(podsIn(server, 'a')[0]);
+    server.remove(must(podsIn(server, 'a')[0]));
     await pause(story);
     await expectStored(story, ['a'], 0);
     await expectStored(story, ['b'], 1);
@@ -138,7 +142,7 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
     const { world, server, self } = story;
     await applyTree(story, { p: { tenants: [], hard: { pods: 3 } }, x: team('oil', 9) });
     server.apply('p', { tenants: [], hard: { pods: 3, storage: 1 } });
-    for (let waited = 0; !world.oracle.isReady(server.quotas.get('p')) && waited < 200; waited++)
+    for (let waited = 0; !world.oracle.isReady(must(server.quotas.get('p'))) && waited < 200; waited++)
       await pause(story, 100);
     const result = await server.create(self, 'a', 'persistentvolumeclaims', 'v', { size: 2 });
     if (result !== 'denied') world.scheduler.fail(`Overshoot: a volume over the parent's new limit was ${result}`);
@@ -156,11 +160,11 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
     for (const namespace of ['b', 'a'])
       await server.create(self, namespace, 'pods', namespace, { size: 1, priority: 0, gatedAt: world.clock() });
     await pause(story);
-    server.remove(podsIn(server, 'a')[0]);
+    server.remove(must(podsIn(server, 'a')[0]));
     await pause(story);
     expectThat(
       world,
-      server.find('b').state.gatedAt === undefined,
+      server.get('b').state.gatedAt === undefined,
       "the team that freed the parent's room kept it from an older pod",
     );
   },

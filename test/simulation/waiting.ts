@@ -1,8 +1,12 @@
 // The promise that a waiting pod which fits is released, in its turn. No audit runs in these stories, unless they say so.
 
 import { updateQueue } from '../../shared/quota/ledger/waiters.ts';
+import type { ApiServer } from './api-server.ts';
 import { runAuditOf, TIMING } from './functions.ts';
 import { createMemoryStore } from './memory-store.ts';
+import type { Spec, State, Thing } from './model.ts';
+import { must } from './must.ts';
+import type { Story } from './story.ts';
 import { addCluster, applyQuotas, expectThat } from './story.ts';
 
 const waits = (hard: Spec['hard'], more: Partial<Spec> = {}): Spec => ({
@@ -74,19 +78,20 @@ export const WAITING_STORIES: Record<string, (story: Story) => Promise<void>> = 
     const { world, server } = story;
     const store = createMemoryStore(world.table);
     const queued = (): string[] => world.table.all('waiter').map(({ name }) => name);
-    const observed = (name: string) => world.table.all('object').find((object) => object.name === name);
+    const observed = (name: string) => must(world.table.all('object').find((object) => object.name === name));
     await applyQuotas(story, { x: waits({ pods: 1 }) });
     for (const name of ['first', 'second', 'third']) {
       await createGated(story, name);
       await pause(story);
     }
     const [second, third] = [observed('second'), observed('third')];
-    server.remove(server.find('first'));
+    server.remove(server.get('first'));
     await pause(story);
     // One late event shows a released pod with its gate, and one a waiting pod with a further gate.
-    const turn = { ...third.footprint.turn, releasable: false };
+    const footprint = must(third.footprint);
+    const turn = { ...must(footprint.turn), releasable: false };
     await updateQueue(store, second);
-    await updateQueue(store, { ...third, footprint: { ...third.footprint, turn } });
+    await updateQueue(store, { ...third, footprint: { ...footprint, turn } });
     await createGated(story, 'fourth');
     await pause(story);
     expectThat(world, queued().sort().join() === 'fourth,third', `the queue has [${queued()}]`);
@@ -98,7 +103,7 @@ export const WAITING_STORIES: Record<string, (story: Story) => Promise<void>> = 
     await createGated(story, 'old');
     await createGated(story, 'urgent', { priority: 5 });
     await pause(story);
-    story.server.remove(story.server.find('first'));
+    story.server.remove(story.server.get('first'));
     await pause(story);
     expectRunning(story, 'urgent');
   },
@@ -113,10 +118,10 @@ export const WAITING_STORIES: Record<string, (story: Story) => Promise<void>> = 
     await pause(story, 6000);
     expectRunning(story, 's1,s2');
     await createGated(story, 's3');
-    server.remove(server.find('s1'));
+    server.remove(server.get('s1'));
     await pause(story);
     expectRunning(story, 's2');
-    server.remove(server.find('s2'));
+    server.remove(server.get('s2'));
     await pause(story);
     expectRunning(story, 'large');
   },
@@ -152,7 +157,7 @@ export const WAITING_STORIES: Record<string, (story: Story) => Promise<void>> = 
     await createGated(story, 'there', {}, other);
     await createGated(story, 'here');
     await pause(story);
-    server.remove(server.find('first'));
+    server.remove(server.get('first'));
     await pause(story, 7000);
     expectRunning(story, 'there');
   },

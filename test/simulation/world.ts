@@ -1,11 +1,14 @@
 import type { Thresholds } from '../../shared/quota/ledger/context.ts';
-import type { ObservedObject } from '../../shared/quota/ledger/items.ts';
-import type { Caches } from '../../shared/quota/ledger/overlap.ts';
+import type { Ledger, ObservedObject } from '../../shared/quota/ledger/items.ts';
+import type { Membership } from '../../shared/quota/ledger/membership.ts';
+import type { Caches, Selection } from '../../shared/quota/ledger/overlap.ts';
 import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
 import { ApiServer, type Change } from './api-server.ts';
 import type { Dice } from './dice.ts';
 import { MemoryTable } from './memory-store.ts';
+import { must } from './must.ts';
 import { Oracle } from './oracle.ts';
+import { Pool } from './pool.ts';
 import { type Process, Scheduler } from './scheduler.ts';
 import { CALM, type Weather } from './weather.ts';
 
@@ -24,15 +27,18 @@ export type WorldOptions = {
   trace?: (line: string) => void;
 };
 
+type WarmCaches = Caches & { memberships: Map<string, Membership>; selections: Map<string, Selection> };
+
 /** One installation: its table, its clusters, and the functions' warm caches. */
 export class World {
   readonly scheduler = new Scheduler();
   readonly oracle = new Oracle(this);
+  readonly admissionPool = new Pool(this);
   readonly servers: ApiServer[] = [];
   readonly table: MemoryTable;
   readonly dice: Dice;
   thresholds?: Partial<Thresholds>;
-  readonly admissionCaches: Caches[];
+  readonly admissionCaches: WarmCaches[];
   weather: Weather = CALM;
   /** The pods that a list, or an event that was not lost, has shown on a node. */
   readonly shownOnNodes = new Set<string>();
@@ -57,7 +63,7 @@ export class World {
     }));
     this.table = new MemoryTable(pageSize);
     this.table.onLedger = (ledger, old) => {
-      const isMoving = ({ members }) => members.some(({ layout }) => layout === 'moving');
+      const isMoving = ({ members }: Ledger): boolean => members.some(({ layout }) => layout === 'moving');
       if (old !== undefined && isMoving(old) && !isMoving(ledger)) this.count('layoutMoves');
       this.oracle.inspect(ledger);
     };
@@ -96,6 +102,11 @@ export class World {
 
   serverOf(id: string): ApiServer | undefined {
     return this.servers.find((server) => server.id === id);
+  }
+
+  /** For a cluster that has not been rebuilt. */
+  liveServer(id: string): ApiServer {
+    return must(this.serverOf(id));
   }
 
   show(object: ObservedObject): ObservedObject {

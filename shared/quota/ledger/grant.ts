@@ -63,7 +63,10 @@ async function holdAndCharge(review: Review, ledger: Ledger, hold: Hold, terms: 
   const { charges } = terms;
   const owed = hold.contested ? await chargesBesideRivals(context, ledger, charges).catch(() => charges) : charges;
   const result = await charge(context, ledger, { ...terms, charges: owed }).catch((fault: unknown) => ({ fault }));
-  if (result !== undefined && !('fault' in result)) return result;
+  if (result !== undefined && !('fault' in result)) {
+    context.observer?.charged(hold, ledger, owed);
+    return result;
+  }
 
   await context.store.remove('hold', hold);
   if (result === undefined) return undefined;
@@ -79,6 +82,7 @@ async function holdAndCharge(review: Review, ledger: Ledger, hold: Hold, terms: 
 export async function takeBack(review: Review): Promise<void> {
   const { context, hold, membership } = review;
   if (hold === undefined || membership === undefined) return;
+  context.observer?.takenBack(hold);
   review.hold = undefined;
   await context.store.remove('hold', hold);
   await settleInPassing(context, membership.ledger.id);

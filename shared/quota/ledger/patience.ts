@@ -1,12 +1,20 @@
 import type { Context } from './context.ts';
 import { isStale } from './freshness.ts';
-import type { Heartbeat } from './items.ts';
+import type { Heartbeat, Hold, Ledger } from './items.ts';
+import type { Charge } from './store.ts';
+
+/** Hears when a review has charged a ledger, and when it is about to give that room back. It must not throw. */
+export type ReviewObserver = {
+  charged(hold: Hold, ledger: Ledger, charges: readonly Charge[]): void;
+  takenBack(hold: Hold): void;
+};
 
 /** The context of one review, which may wait for other work to be done. */
 export type PatientContext = Context & {
   /** No wait goes on past this time. */
   waitUntil: number;
   heartbeatMs: number;
+  observer?: ReviewObserver;
 };
 
 const POLL_MS = { least: 20, most: 200 } as const;
