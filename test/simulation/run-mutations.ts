@@ -1,10 +1,19 @@
 // Breaks each rule in a temporary copy of the source, and requires the tests to notice.
-import { spawnSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { execFile } from 'node:child_process';
+import { cpSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import pMap from 'p-map';
 import { PACKAGE_ROOT } from '../../scripts/paths.mjs';
-import { MUTATIONS, type Mutation, mutate, SUITED_CASES } from './mutations.ts';
+import { findMarks, readSources } from './marks.ts';
+import { mutate } from './mutate.ts';
+import { MUTATIONS, type Mutation } from './mutations.ts';
+
+/** A seed or a small case. With neither, it stands for the contract suite. */
+type Witness = Pick<Mutation, 'seed' | 'case'>;
+type Evidence = { witness: Witness; message: string };
+type Result = { passed: boolean; output: string };
 
 const COPIED = ['package.json', 'shared', 'test/simulation', 'test/contract', 'test/support', 'test/data/stored'];
 const SIMULATOR = 'test/simulation/main.ts';
@@ -14,66 +23,106 @@ const CONTRACT = ['node_modules/vitest/vitest.mjs', 'run', '--dir', 'test/contra
 const TIMEOUT_MS = 30 * 60_000;
 
 /** A crash of the mutant proves nothing: only a broken promise, or a failed test of the contract, counts. */
-const BROKEN_PROMISE = /^(Seed \d+|Case [\w-]+): (Overshoot|False denial|No convergence).*/m;
-const FAILED_TEST = /FAIL .* > .*/;
+const BROKEN_PROMISE =
+  /^(?:Seed (?<seed>\d+)|Case (?<name>[\w-]+)): (?<message>(?:Overshoot|False denial|No convergence).*)/m;
+const FAILED_TEST = /FAIL .* > (?<message>.*)/;
 
-const copy = mkdtempSync(join(tmpdir(), 'bursar-mutations-'));
-// Ctrl-C then ends only the child, and the copy is still removed.
-process.on('SIGINT', () => {});
-const read = (file: string): string => readFileSync(join(copy, file), 'utf8');
+const scratch = mkdtempSync(join(tmpdir(), 'bursar-mutations-'));
+const original = join(scratch, 'original');
+const resultsOfOriginal = new Map<string, Promise<Result>>();
+const stop = new AbortController();
+// Ctrl-C ends the children, and the copies are still removed.
+process.on('SIGINT', () => stop.abort(new Error('Interrupted.')));
 
-function run(args: string[]): { passed: boolean; output: string } {
-  const env = { ...process.env, NO_COLOR: '1' };
-  const child = spawnSync(process.execPath, args, { cwd: copy, env, encoding: 'utf8', timeout: TIMEOUT_MS });
-  if (child.signal !== null) throw new Error(`${args.join(' ')} was ended by ${child.signal}`);
-  return { passed: child.status === 0, output: child.stdout + child.stderr };
+function copySource(from: string, to: string): void {
+  for (const path of COPIED) cpSync(join(from, path), join(to, path), { recursive: true });
+  symlinkSync(join(PACKAGE_ROOT, 'node_modules'), join(to, 'node_modules'));
 }
 
-function checksOf({ byContract }: Mutation): string[][] {
-  return byContract ? [CONTRACT] : [SCHEDULES, EXPLORE];
+function run(cwd: string, args: string[]): Promise<Result> {
+  const options = { cwd, env: { ...process.env, NO_COLOR: '1' }, timeout: TIMEOUT_MS, signal: stop.signal };
+  return new Promise((resolve, reject) => {
+    execFile(process.execPath, args, options, (fault, stdout, stderr) => {
+      if (fault === null || typeof fault.code === 'number') resolve({ passed: !fault, output: stdout + stderr });
+      else reject(new Error(`${args.join(' ')} did not finish: ${fault.signal ?? fault.message}`, { cause: fault }));
+    });
+  });
 }
 
-function search(mutation: Mutation): string | undefined {
+function replaysOf({ seed, case: name }: Witness): string[][] {
+  return [
+    ...(seed === undefined ? [] : [[SIMULATOR, '--runs', '1', '--from', String(seed)]]),
+    ...(name === undefined ? [] : [[...EXPLORE, '--case', name]]),
+  ];
+}
+
+async function search(copy: string, mutation: Mutation): Promise<Evidence | undefined> {
   const { rule, byContract } = mutation;
-  const suited = SUITED_CASES[rule];
-  const shortcut = suited === undefined ? [] : [[...EXPLORE, '--case', suited]];
-  for (const args of [...shortcut, ...checksOf(mutation)]) {
-    const { passed, output } = run(args);
+  for (const args of byContract ? [CONTRACT] : [...replaysOf(mutation), SCHEDULES, EXPLORE]) {
+    const { passed, output } = await run(copy, args);
     if (passed) continue;
-    const [evidence] = (byContract ? FAILED_TEST : BROKEN_PROMISE).exec(output) ?? [];
-    if (evidence === undefined) throw new Error(`"${rule}" fails for another reason:\n${output}`);
-    return evidence;
+    const { seed, name, message } = (byContract ? FAILED_TEST : BROKEN_PROMISE).exec(output)?.groups ?? {};
+    if (message === undefined) throw new Error(`"${rule}" fails for another reason:\n${output}`);
+    return { witness: { seed: seed === undefined ? undefined : Number(seed), case: name }, message };
   }
   return undefined;
 }
 
-function isCaught(mutation: Mutation): boolean {
-  const mutated = mutate(mutation, read);
-  const originals = [...mutated.keys()].map((file) => [file, read(file)] as const);
+/** A failure counts against a mutant only if the unchanged source passes the same check. */
+async function requireOriginalToPass(witness: Witness): Promise<void> {
+  const [args = CONTRACT] = replaysOf(witness);
+  const result = resultsOfOriginal.get(args.join(' ')) ?? run(original, args);
+  resultsOfOriginal.set(args.join(' '), result);
+  const { passed, output } = await result;
+  if (!passed) throw new Error(`The source fails before it is changed:\n${output}`);
+}
+
+/** Names the witness in the form that the list of mutations takes. */
+function labelOf({ seed, case: name }: Witness): string {
+  if (seed !== undefined) return `seed: ${seed}`;
+  return name === undefined ? 'contract' : `case: '${name}'`;
+}
+
+async function isCaught(mutation: Mutation, mutated: ReadonlyMap<string, string>): Promise<boolean> {
+  const copy = mkdtempSync(join(scratch, 'mutant-'));
+  copySource(original, copy);
   for (const [file, text] of mutated) writeFileSync(join(copy, file), text);
-  const evidence = search(mutation);
-  for (const [file, text] of originals) writeFileSync(join(copy, file), text);
-  console.log(evidence ? `caught    ${mutation.rule}: ${evidence.slice(0, 110)}` : `SURVIVED  ${mutation.rule}`);
-  return evidence !== undefined;
+  const evidence = await search(copy, mutation);
+  rmSync(copy, { recursive: true });
+  if (evidence === undefined) {
+    console.log(`SURVIVED  ${mutation.rule}`);
+    return false;
+  }
+  await requireOriginalToPass(evidence.witness);
+  console.log(`caught    ${mutation.rule} (${labelOf(evidence.witness)}) ${evidence.message.slice(0, 100)}`);
+  return true;
+}
+
+async function main(): Promise<boolean> {
+  const options = { jobs: { type: 'string', default: '1' } } as const;
+  const { values, positionals: words } = parseArgs({ options, allowPositionals: true });
+  if (!/^[1-9]\d?$/.test(values.jobs)) throw new Error(`--jobs takes a number from 1 to 99, not "${values.jobs}".`);
+  const chosen = MUTATIONS.filter(({ rule }) => words.length === 0 || words.some((word) => rule.includes(word)));
+  if (chosen.length === 0) throw new Error(`No rule's name has ${words.join(' or ')} in it.`);
+  copySource(PACKAGE_ROOT, original);
+  const marks = findMarks(readSources(original));
+  const mutants = chosen.map((mutation) => ({ mutation, mutated: mutate(mutation.edits, marks) }));
+  const concurrency = Number(values.jobs);
+  const results = await pMap(mutants, ({ mutation, mutated }) => isCaught(mutation, mutated), {
+    concurrency,
+    signal: stop.signal,
+  });
+  const caught = results.filter(Boolean).length;
+  console.log(`${caught} of ${chosen.length} broken rules were caught.`);
+  return caught === chosen.length;
 }
 
 try {
-  const words = process.argv.slice(2);
-  const chosen = MUTATIONS.filter(({ rule }) => words.length === 0 || words.some((word) => rule.includes(word)));
-  if (chosen.length === 0) throw new Error(`No rule's name has ${words.join(' or ')} in it.`);
-  for (const path of COPIED) cpSync(join(PACKAGE_ROOT, path), join(copy, path), { recursive: true });
-  symlinkSync(join(PACKAGE_ROOT, 'node_modules'), join(copy, 'node_modules'));
-  for (const mutation of chosen) mutate(mutation, read);
-  for (const args of new Set(chosen.flatMap(checksOf))) {
-    const { passed, output } = run(args);
-    if (!passed) throw new Error(`The source fails before it is changed:\n${output}`);
-  }
-  const caught = chosen.filter(isCaught).length;
-  console.log(`${caught} of ${chosen.length} broken rules were caught.`);
-  process.exitCode = caught === chosen.length ? 0 : 1;
+  process.exitCode = (await main()) ? 0 : 1;
 } catch (fault) {
   console.error(fault instanceof Error ? fault.message : fault);
   process.exitCode = 2;
 } finally {
-  rmSync(copy, { recursive: true, force: true });
+  stop.abort();
+  rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
 }

@@ -116,6 +116,7 @@ export async function applyChanges(
   const unselected: string[] = [];
   await mapConcurrently(batch, async (changes) => {
     const stored = await storeChanges(context, records, changes).catch((fault) => note(changes.namespace, fault));
+    // rule: unselected-released
     if (stored?.unselected) unselected.push(changes.namespace);
     for (const [record, hints] of stored?.recounts ?? []) {
       work.set(record, (work.get(record) ?? new Map<string, RecountHints>()).set(changes.namespace, hints));

@@ -21,15 +21,23 @@ export function hasManyHolds(context: Context, { holds }: Pick<Ledger, 'holds'>)
 export function needsNoPacing(context: PatientContext, { ledger, member }: Membership, request: Request): boolean {
   const { owner, baseRv, branch, at = context.now() } = request;
   // An update that collided has a rival, and so has a request that reaches a parent in two ways.
-  if (owner !== undefined || baseRv > 0n || branch !== undefined || member.hasChildren) return false;
+  if (
+    // rule: controller-never-bursts
+    owner !== undefined ||
+    baseRv > 0n ||
+    branch !== undefined ||
+    member.hasChildren
+  )
+    return false;
   const lateMs = hasManyHolds(context, ledger) ? lateInSampleMs(context) : USUALLY_SEEN_MS;
-  return ledger.heldSince !== undefined && at - ledger.heldSince <= lateMs;
+  return ledger.heldSince !== undefined && /* rule: late-hold-ends-burst */ at - ledger.heldSince <= lateMs;
 }
 
 /** Whether copies of all the objects that exist would stay within one source's share of the room. */
 export function littleIsUsed({ counters }: Ledger, charges: readonly Charge[]): boolean {
   const atRest = counters.map((counter): Counter => ({ ...counter, charged: toMilli(counter.used) }));
   const used = atRest.map(({ charged }) => charged);
+  // rule: burst-within-share
   return !exceedsShare({ counters: atRest }, charges, used);
 }
 

@@ -97,6 +97,7 @@ export function checkLimits(
   }
 
   const tooSmall = tooSmallFor(relevant, request);
+  // rule: never-fits
   if (tooSmall.length > 0) return { kind: 'never-fits', shortfalls: tooSmall };
 
   const growing = relevant

@@ -47,6 +47,9 @@ export async function heldBeyond(
   const [was, is] = [usagesIn(stored), usagesIn(readings)];
   return limits.map((limit, index) => {
     const grown = toMilli(measure(limit, is)) - toMilli(measure(limit, was));
-    return smaller(inFull[index] ?? 0n, (shared[index] ?? 0n) + (grown > 0n ? grown : 0n));
+    return smaller(
+      inFull[index] ?? 0n,
+      (shared[index] ?? 0n) + /* rule: object-with-its-sum */ (grown > 0n ? grown : 0n),
+    );
   });
 }

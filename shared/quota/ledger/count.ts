@@ -58,7 +58,7 @@ async function countInSteps<Stored extends QuotaRecord>(
   const labels = new Map(selected.map((item) => [item.namespace, item]));
   const purpose = `${given} ${readable}`;
   // A namespace that joins behind the saved position is listed by the event of its labels.
-  const after = start.counting?.purpose === purpose ? start.counting.after : '';
+  const after = /* rule: resume-own-count */ start.counting?.purpose === purpose ? start.counting.after : '';
   const names = [...new Set([...selected, ...stored].map(({ namespace }) => namespace))];
   const left = names.filter((name) => name > after).sort();
 
@@ -79,6 +79,7 @@ async function countInSteps<Stored extends QuotaRecord>(
     const hints = new Map(step.map((namespace) => [namespace, {}]));
     const note = (_: string, fault: unknown): unknown => faults.push(fault);
     await deleteCoveredHolds(context, await recountMany(context, record, hints, note, stored));
+    // rule: usage-carried
     for (const ancestor of above) await deleteCoveredHolds(context, await recountMany(context, ancestor, hints, note));
     if (faults.length > 0) throw faults[0];
 

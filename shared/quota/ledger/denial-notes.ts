@@ -24,6 +24,7 @@ export async function noteDenial(
   request: Request,
   { quota, outcome }: { quota: string; outcome: Outcome },
 ): Promise<void> {
+  // rule: no-denial-note
   if (request.dryRun || !isToBeNoted(outcome)) return;
   // An old selection will do. The other quotas' reviews renew it, and a denial at a full quota stays one read.
   const known = knownSelection(caches, request);
@@ -42,7 +43,8 @@ export async function readDenial(context: Context, request: Request): Promise<Re
   // The note only saves room, so a fault here must not fail the review.
   const note = await context.store.get('denialNote', request).catch(() => undefined);
   // The uid of a create belongs to one request. The same update can be sent again, and may fit by then.
-  if (note === undefined || (request.baseRv > 0n && note.at < (request.at ?? 0))) return undefined;
+  if (note === undefined || (request.baseRv > 0n && /* rule: note-of-earlier-try */ note.at < (request.at ?? 0)))
+    return undefined;
   return note.message === undefined
     ? { kind: 'paused', unseen: 0, overdue: note.overdue ?? false, behind: note.quota, noted: true }
     : { kind: 'denied', denial: { kind: 'noted', message: note.message }, by: note.quota };

@@ -57,7 +57,9 @@ async function withdraw(context: ClusterContext, record: QuotaRecord): Promise<v
     );
   const leaving = [...new Set([...record.leaving, ...(applied ? [applied.ledger] : [])])];
   // The record is changed only if it still has a spec. Otherwise two workers would keep defeating each other's writes.
-  const ended = applied ? await updateRecord(context, { ...record, applied: undefined }, { leaving }) : record;
+  const ended = /* rule: withdraw-once */ applied
+    ? await updateRecord(context, { ...record, applied: undefined }, { leaving })
+    : record;
   const left = await leave(context, ended);
   const { clusterName, cluster, member } = record;
   await context.store.put('formerMember', { clusterName, cluster, member, at: context.now() });
@@ -76,7 +78,9 @@ async function register(context: ClusterContext, old: QuotaRecord | undefined, q
   if (old !== undefined) {
     // The selector is compared as it would be stored, without the fields that are `undefined`.
     const same = isDeepStrictEqual(old.selector, JSON.parse(JSON.stringify(quota.selector)));
-    return same ? old : updateRecord(context, old, { selector: quota.selector, counted: [] });
+    return same
+      ? old
+      : updateRecord(context, old, { selector: quota.selector, /* rule: new-selector-counted */ counted: [] });
   }
   const record: QuotaRecord = {
     clusterName: cluster.name,
@@ -104,6 +108,7 @@ async function rejoinIfReleased(context: ClusterContext, record: QuotaRecord): P
 function sameSpec(old: AppliedSpec | undefined, applied: AppliedSpec): boolean {
   return (
     old?.ledger === applied.ledger &&
+    // rule: record-revision
     old.revision === applied.revision &&
     old.mode === applied.mode &&
     old.off === applied.off &&
@@ -157,7 +162,10 @@ async function applySpec(
     }
     // Two ledgers must never both grant for one quota, so it leaves the old one before the new one lists it.
     const from = record.applied?.ledger ?? ledger;
-    const move = from === ledger ? {} : { leaving: [...new Set([...record.leaving, from])], released: undefined };
+    const move =
+      from === ledger
+        ? {}
+        : { /* rule: leave-old-ledger */ leaving: [...new Set([...record.leaving, from])], released: undefined };
     // What was just counted is charged in full only by a new generation, even if the webhook stays as it is.
     const undisturbed = from === ledger && counted.every((resource) => record.counted.includes(resource));
     const enforcing = undisturbed ? record.enforcing : undefined;
@@ -189,19 +197,40 @@ async function reopen(
 ): Promise<Enrolment> {
   const { record: start, unlistable } = enrolment;
   // The worker that changed this record, or an ancestor's, may have died before it told the event path.
+  // rule: count-renews-lists
   await bumpQuotaListVersion(context, start.clusterName);
   const prepare = await holdCarrier(context, start, above);
-  const what = { resources: start.counted, purpose: enforcing, above: above.map(({ record }) => record), prepare };
+  const what = {
+    // rule: count-behind-webhook
+    resources: start.counted,
+    purpose: enforcing,
+    above: above.map(({ record }) => record),
+    prepare,
+  };
   return count(context, start, what, async ({ record, unlistable: missed }) => {
     for (const { record: ancestor } of above) {
-      await publishAndNotify(context, ancestor.applied.ledger, ancestor, true);
+      await publishAndNotify(context, ancestor.applied.ledger, ancestor, /* rule: parent-reopens */ true);
       await settle(context, ancestor.applied.ledger);
     }
     await scheduleRefresh(context, what.above);
-    const { members } = await publishAndNotify(context, record.applied.ledger, record, true);
+    const { members } = await publishAndNotify(
+      context,
+      record.applied.ledger,
+      record,
+      // rule: reopen-after-count
+      true,
+    );
     const figures = await settle(context, record.applied.ledger);
-    const revised = await updateRecord(context, record, { enforcing: missed.size === 0 ? enforcing : undefined });
-    return { ...enrolment, record: revised, members, unlistable: new Map([...unlistable, ...missed]), figures };
+    const revised = await updateRecord(context, record, {
+      enforcing: /* rule: enforcing-once-counted */ missed.size === 0 ? enforcing : undefined,
+    });
+    return {
+      ...enrolment,
+      record: revised,
+      members,
+      unlistable: new Map([...unlistable, /* rule: missed-kinds-reported */ ...missed]),
+      figures,
+    };
   });
 }
 
@@ -213,6 +242,7 @@ async function install(
   limits: readonly Limit[],
   above: readonly Level[],
 ): Promise<string | undefined> {
+  // rule: webhook-covers-parents
   const charged = chargedLevels(above);
   const covered = lowestLimits([
     ...[...quota.limits, ...limits].filter((limit) => appliesTo(quota.mode, limit)),
@@ -265,10 +295,12 @@ async function advance(
   if (enforcing === undefined && record.enforcing !== undefined) {
     enrolment = { ...enrolment, record: await updateRecord(context, record, { enforcing }) };
   } else if (enforcing !== undefined && enforcing !== record.enforcing) {
+    // rule: wait-for-webhook
     await context.sleep(webhooks.loadMs);
     enrolment = await reopen(context, enrolment, levels, enforcing);
   }
   if (pending) return { ...enrolment, awaited: [quota.parent ?? ''] };
+  // rule: former-parent-lets-go
   if (enrolment.record.enforcing === enforcing) enrolment = await leaveFormerAncestors(context, enrolment);
 
   const lagging = await laggingDescendants(
@@ -277,7 +309,9 @@ async function advance(
     stampOf([{ quota, record, ledger: { limitSetId } }, ...levels]),
   );
   await scheduleReconcile(context, lagging);
-  return lagging.length === 0 ? enrolment : { ...enrolment, awaited: lagging.map((each) => each.quota) };
+  return /* rule: children-follow-first */ lagging.length === 0
+    ? enrolment
+    : { ...enrolment, awaited: lagging.map((each) => each.quota) };
 }
 
 function withoutDescendants({

@@ -59,12 +59,14 @@ async function charge(context: Context, ledger: Ledger, { charges, maxHolds }: T
 async function holdAndCharge(review: Review, ledger: Ledger, hold: Hold, terms: Terms): Promise<Charged | undefined> {
   const { context } = review;
   // The hold comes first, or a settle could find the charge with nothing behind it and remove it.
+  // rule: hold-before-charge
   await context.store.put('hold', hold);
   const { charges } = terms;
   const owed = hold.contested ? await chargesBesideRivals(context, ledger, charges).catch(() => charges) : charges;
   const result = await charge(context, ledger, { ...terms, charges: owed }).catch((fault: unknown) => ({ fault }));
   if (result !== undefined && !('fault' in result)) {
     context.observer?.charged(hold, ledger, owed);
+    // rule: charge-landed
     return result;
   }
 
@@ -72,6 +74,7 @@ async function holdAndCharge(review: Review, ledger: Ledger, hold: Hold, terms: 
   if (result === undefined) return undefined;
   if (result.fault instanceof ChargeNotAppliedError) throw result.fault;
   // The charge may have landed. Subtracting it here could free it twice, so a settle gives it back.
+  // rule: settle-gives-back
   await settle(context, ledger.id);
   if (review.unanswered) throw result.fault;
   review.unanswered = true;
@@ -93,6 +96,7 @@ async function grantPastMirrors(review: Review, membership: Membership): Promise
   // The request has its room, so a failure to read the mirrors does not refuse it.
   const pause = await awaitMirrors(review.context, membership, review.request).catch(() => undefined);
   if (pause === undefined) return { kind: 'allowed' };
+  // rule: pause-returns-room
   await takeBack(review);
   return pause;
 }
@@ -137,7 +141,13 @@ export async function grantBeforeLooking(
 ): Promise<Outcome | undefined> {
   const outcome = await grantBesideOthers(review, membership, terms, others);
   const { context, request, charged } = review;
-  if (outcome?.kind !== 'allowed' || charged === undefined || hasManyHolds(context, charged)) return outcome;
+  if (
+    outcome?.kind !== 'allowed' ||
+    charged === undefined ||
+    // rule: rivals-after-charge
+    hasManyHolds(context, charged)
+  )
+    return outcome;
   // The request has its room, so a failure to read does not refuse it.
   if (!(await hasRival(context, membership.member, request).catch(() => false))) return outcome;
   review.rivalFound = true;

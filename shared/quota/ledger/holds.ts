@@ -40,7 +40,7 @@ export function newHold(context: Context, { ledger, member }: Membership, reques
   const { namespace, resource, name, uid, baseRv } = request;
   // Each attempt has a token of its own. With a shared one, refusing a repeated delivery of a review would delete the
   // hold of the delivery that was granted.
-  const token = nameTagOf(request) + context.random();
+  const token = nameTagOf(request) + /* rule: own-token */ context.random();
   const attempt = { ...placeOf(member), token, at: context.now(), ...sourceOf(request) };
   return {
     ...attempt,

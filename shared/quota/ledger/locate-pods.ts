@@ -45,7 +45,7 @@ export async function locatePod(
   const { node, ...run } = footprint.run;
   if (node === undefined) return { ...seen, [part]: priced(footprint) };
   const known = stored?.footprint ?? stored?.last;
-  const labels = classes.length > 0 ? await nodes.labelsOf(node) : undefined;
+  const labels = classes.length > 0 ? /* rule: classes-of-node */ await nodes.labelsOf(node) : undefined;
   // A pod keeps its classes when its node has gone.
   const outside = known?.run && labels === undefined ? known.traits.outside : undefined;
   const traits = classified(

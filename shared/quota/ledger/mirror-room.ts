@@ -62,9 +62,11 @@ export async function awaitMirrors(
   const { store } = context;
   const look = async (): Promise<true | undefined> =>
     (await mirrorsHaveRoom(context, member, request, { ledger: await store.get('ledger', ledger) })) || undefined;
+  // rule: mirror-has-room
   if (await look()) return undefined;
   // While the event path is down nothing raises a mirror, and an operator may have deleted it.
   if (!eventsFlow(context, await store.get('heartbeat', request), request.resource)) return undefined;
+  // rule: mirror-got-room
   if (await poll(context, look)) return undefined;
   // A subtotal that the ledger does not include yet looks just like a mirror that is behind.
   if (await mirrorsHaveRoom(context, member, request, (await settle(context, ledger.id)) ?? {})) return undefined;

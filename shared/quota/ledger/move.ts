@@ -48,7 +48,9 @@ async function finishMove(context: ClusterContext, enrolment: Enrolment): Promis
   await bumpQuotaListVersion(context, enrolment.record.clusterName);
   // M2: no more holds are granted in the shared partition. Each one that has gone by now was for an object that the
   // count will find, or that was never stored.
-  await mapConcurrently(await readAt(store, 'hold', shared), (hold) => store.put('hold', { ...hold, spread: true }));
+  await mapConcurrently(/* rule: move-copies-holds */ await readAt(store, 'hold', shared), (hold) =>
+    store.put('hold', { ...hold, spread: true }),
+  );
   // Only its tombstone tells a mirror from a tenant's ResourceQuota.
   const copyMirrorMarks = async (namespace: string): Promise<void> => {
     const marks = (await readHistory(store, { ...shared, namespace })).filter(({ rv }) => rv === MIRROR_RV);
@@ -57,8 +59,14 @@ async function finishMove(context: ClusterContext, enrolment: Enrolment): Promis
       marks.map((mark) => ({ ...mark, spread: true })),
     );
   };
-  const what = { resources: enrolment.record.counted, purpose: 'move', prepare: copyMirrorMarks };
+  const what = {
+    // rule: move-counts-objects
+    resources: enrolment.record.counted,
+    purpose: 'move',
+    prepare: copyMirrorMarks,
+  };
   return count(context, enrolment.record, what, async ({ record, unlistable }) => {
+    // rule: failed-list-stops-move
     if (!leavesNothingBehind(unlistable)) return { ...enrolment, record };
     return publishRecord(context, enrolment, await updateRecord(context, record, { layout: 'spread' }));
   });

@@ -21,10 +21,12 @@ export function inLayout<Item extends Placed>({ spread }: Placed, { spread: _, .
 async function writeObject(store: Store, object: ObservedObject): Promise<void> {
   const dead = object.footprint === undefined;
   // At the same `rv` a pod can still change, since the node classes that it is outside are stored with it.
-  await store.put(dead && object.spread ? 'tombstone' : 'object', object, 'current');
+  await store.put(dead && object.spread ? 'tombstone' : 'object', object, /* rule: object-rv-guard */ 'current');
   if (!object.spread) return;
   // Each writer stores its own item before it turns to the other's, so at least one of them removes a deleted object.
-  const tombstone = dead ? object : await store.get('tombstone', object);
+  const tombstone = dead
+    ? /* rule: delete-removes-object */ object
+    : /* rule: create-meets-tombstone */ await store.get('tombstone', object);
   if (tombstone === undefined || rankOfObject(tombstone) < rankOfObject(object)) return;
   // A late create removes only itself. A later state may know a part of the pod's run that the tombstone has yet to take in.
   await store.remove('object', object, dead ? 'newer' : 'same');
@@ -58,7 +60,7 @@ async function writeRun(
     const located = await locatePod(context, records, seen, (dead ?? live) && combined([live, dead]));
     const object = { ...combined([live, dead, located]), version: context.random() };
     if (object.footprint !== undefined) {
-      if (!(await store.put('object', object, unchanged(live)))) return CONFLICT;
+      if (!(await store.put('object', object, /* rule: no-unread-overwrite */ unchanged(live)))) return CONFLICT;
       // After an etcd restore a tombstone can be older than its object, and no further attempt would change that.
       const tombstone = await store.get('tombstone', seen);
       return tombstone === undefined || rankOfObject(tombstone) < rankOfObject(object) ? object : CONFLICT;

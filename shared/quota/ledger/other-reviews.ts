@@ -59,12 +59,12 @@ async function readLevels(
   const own = (await Promise.all(quotas.map((quota) => read(quota)))).flat();
   const ancestors = own.flatMap(({ member }) => member.ancestors ?? []);
   const above = (await Promise.all(ancestors.map(({ quota, branch }) => read(quota, branch)))).flat();
-  return [...own, ...above].filter(hasSay);
+  return [...own, /* rule: others-parents */ ...above].filter(hasSay);
 }
 
 async function hasGranted(context: PatientContext, { member, request }: Level): Promise<boolean> {
   const isGrant = ({ uid, baseRv, pending }: Hold): boolean =>
-    uid === request.uid && baseRv === request.baseRv && !pending;
+    uid === request.uid && baseRv === request.baseRv && /* rule: pending-is-no-grant */ !pending;
   return (await holdsNear(context, member, request).catch(() => undefined))?.some(isGrant) ?? true;
 }
 
@@ -173,7 +173,7 @@ export async function awaitOtherGrants(
     if (member === undefined || !(await isAsked(context, member, request))) return undefined;
     // A hold that was kept on the chance that the request is stored would take the tenant's room for 45 s.
     const paused = { kind: 'paused', unseen: 0, overdue: false, behind: quota } as const;
-    return (await presumedDenial(context, caches, quota, request)) ?? paused;
+    return (await presumedDenial(context, caches, quota, request)) ?? /* rule: silent-quota-pauses */ paused;
   }
   const awaited = quotas.filter((quota) => !stillGranted.includes(quota));
   const refusals = await Promise.all(awaited.map((quota) => awaitGrant(quota).catch(() => undefined)));

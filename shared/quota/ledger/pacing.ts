@@ -42,7 +42,7 @@ export function termsFarFromLimit(ledger: Ledger, { charges, maxHolds }: Terms):
     if (limit.role === 'guarantee') return { charge: { index, add, atMost }, holds: maxHolds };
     const slack = (atMost - charged) / SLACK_PARTS;
     const share = (atMost + add - charged - slack) / SOURCE_PARTS;
-    return { charge: { index, add, atMost: charged + slack }, holds: share / add };
+    return { charge: { index, add, atMost: charged + slack }, /* rule: unread-holds-capped */ holds: share / add };
   });
   const fewest = tightened.reduce((least, { holds }) => (holds < least ? holds : least), maxHolds);
   return ledger.holds < fewest ? { charges: tightened.map(({ charge }) => charge), maxHolds: fewest } : undefined;
@@ -119,13 +119,15 @@ export async function pace(
   const own = users.filter((hold) => hold.owner === owner);
   // A controller creates in batches of 1, 2, 4 and so on, so it loses little by waiting for every earlier hold. Any
   // other client may be creating objects one by one, so it waits only for the holds that are late.
-  let awaited = owner === undefined ? olderThan(USUALLY_SEEN_MS, own) : own;
+  let awaited = owner === undefined ? /* rule: ownerless-paced */ olderThan(USUALLY_SEEN_MS, own) : own;
   const manyRefused = (holds: readonly Hold[]): boolean =>
+    // rule: many-owners
     new Set(holds.map((hold) => hold.owner)).size >= MANY_OWNERS && tooMuch(holds, MANY_OWNERS_PARTS);
   if (!tooMuch(awaited) && !manyRefused(olderThan(OVERDUE_MS, users))) return undefined;
 
   const heartbeat = await readHeartbeat();
   // While the event path is down no hold is ever seen, and the room that is free must stay usable.
+  // rule: pacing-needs-events
   if (!eventsFlow(context, heartbeat, request.resource)) return undefined;
   if (manyRefused(overdueAmong(users, heartbeat))) return pauseFor(overdueAmong(users, heartbeat), true);
   // A wait in vain would tie up a worker that the controller shares between all tenants.

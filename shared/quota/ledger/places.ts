@@ -20,7 +20,9 @@ export function sharedPlaceOf(quota: QuotaRecord | Member): Place {
 
 /** Every place that counts in the member's ledger. */
 export function placesOf(member: Member): Place[] {
-  return member.layout === 'moving' ? [sharedPlaceOf(member), placeOf(member)] : [placeOf(member)];
+  return member.layout === 'moving'
+    ? [/* rule: moving-counts-both */ sharedPlaceOf(member), placeOf(member)]
+    : [placeOf(member)];
 }
 
 /** The layouts in which these quotas need their namespaces' objects. */

@@ -33,9 +33,11 @@ function textOf(members: readonly Member[]): string {
       id,
       mode,
       off,
+      // rule: ledger-names-ancestors
       ancestors?.map(({ quota, branch, failsOpen }) => [quota, branch, failsOpen]),
       hasChildren,
       uncounted,
+      // rule: ledger-names-layout
       layout,
     ]),
   );
@@ -74,10 +76,14 @@ export async function publish(context: Context, id: string, quota: QuotaName, al
     );
     const oldLimits = old?.counters.map(({ limit }) => limit) ?? [];
     const changed = textOf(old?.members ?? []) !== textOf(members) || !sameLimits(oldLimits, limits);
-    const limitSetId = old === undefined || addsLimit(oldLimits, stated) ? context.random() : old.limitSetId;
+    const limitSetId =
+      old === undefined || /* rule: added-limit-new-id */ addsLimit(oldLimits, stated)
+        ? context.random()
+        : old.limitSetId;
     const published: Published = { members: records, limits: stated, limitSetId, changed };
     if (!changed && !always) {
       const isSame = ({ revision, mirrored }: Member, at: number): boolean =>
+        // rule: ledger-revision
         revision === members[at]?.revision && mirrored === members[at].mirrored;
       if (old === undefined || old.members.every(isSame)) return published;
       // An edit that changes nothing here need not close the ledger. The new version defeats slower workers.
@@ -85,7 +91,7 @@ export async function publish(context: Context, id: string, quota: QuotaName, al
     }
 
     const counters = limits.map((limit) => ({ limit, charged: 0n, used: ZERO }));
-    const stamps = { generation: context.random(), limitSetId, version: context.random() };
+    const stamps = { /* rule: new-generation */ generation: context.random(), limitSetId, version: context.random() };
     const ledger: Ledger = { id, ...stamps, open: false, members, counters, holds: 0n };
     return (await store.put('ledger', ledger, { version: old?.version })) ? published : CONFLICT;
   });

@@ -20,7 +20,13 @@ export async function updateRecord<Stored extends QuotaRecord>(
   changes: Partial<Omit<QuotaRecord, 'applied'>>,
 ): Promise<Stored> {
   // Any other change to the record makes a count start again.
-  const next = { ...record, counting: undefined, ...changes, version: context.random() };
+  const next = {
+    ...record,
+    // rule: change-restarts-count
+    counting: undefined,
+    ...changes,
+    version: context.random(),
+  };
   if (!(await context.store.put('quota', next, { version: record.version }))) throw new QuotaChangedError();
   return next;
 }
@@ -47,7 +53,7 @@ const EMPTY_LEDGER_MS = 15 * 60_000;
 export async function leave<Stored extends QuotaRecord>(context: Context, record: Stored): Promise<Stored> {
   if (record.leaving.length === 0) return record;
   for (const ledger of record.leaving) {
-    const { members } = await publishAndNotify(context, ledger, record, true);
+    const { members } = await publishAndNotify(context, ledger, record, /* rule: leaving-always-writes */ true);
     if (members.length > 0) await settle(context, ledger);
     else await schedule(context, record.clusterName, { kind: 'ledger', ledger }, context.now() + EMPTY_LEDGER_MS);
   }

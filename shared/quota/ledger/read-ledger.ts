@@ -10,7 +10,7 @@ function changesWithTime({ counters }: Ledger): boolean {
 
 function limitAt(limit: Limit, time: number): Limit {
   const { budget, window } = limit;
-  if (budget === undefined) return { ...limit, hard: hardAt(limit, time) };
+  if (budget === undefined) return { ...limit, /* rule: grant-raises-limit */ hard: hardAt(limit, time) };
   return window && window.start <= time && time < window.end ? limit : { ...limit, window: periodAt(budget, time) };
 }
 

@@ -32,7 +32,9 @@ async function readSelection(
   if (selection !== undefined || !counted) return selection;
 
   // A late event or a cached selector must not zero a namespace whose holds are already gone.
+  // rule: refresh-before-zeroing
   await refreshNamespace(context, namespace);
+  // rule: selector-before-zeroing
   const current = await store.get('quota', record);
   return current?.member === record.member ? selectionBy(current) : undefined;
 }
@@ -51,7 +53,11 @@ export async function deleteCovered(
 ): Promise<Hold[]> {
   const seen = new Map(objects.map(({ uid, rv }) => [uid, rv]));
   // An object at the hold's own `baseRv` is the object as it was before the request, so the hold stays.
-  const isCovered = (hold: Hold): boolean => isAt(place, hold) && (seen.get(hold.uid) ?? 0n) > hold.baseRv;
+  const isCovered = (hold: Hold): boolean =>
+    // rule: own-holds-only
+    isAt(place, hold) &&
+    // rule: newer-than-hold
+    (seen.get(hold.uid) ?? 0n) > hold.baseRv;
   await removeAll(store, 'hold', holds.filter(isCovered));
   return holds.filter((hold) => !isCovered(hold));
 }
@@ -79,6 +85,7 @@ async function scheduleExpiry(
 ): Promise<void> {
   const expiryOf = ({ footprint }: ObservedObject): number => footprint?.expiresAt ?? 0;
   const pending = objects.filter((object) => expiryOf(object) > now);
+  // rule: no-deletion-deadline
   if (pending.length === 0) return;
   const earliest = pending.reduce((first, object) => Math.min(first, expiryOf(object)), Number.POSITIVE_INFINITY);
   // All the long graces of a namespace share one task, which looks at the whole of it at the next full minute.
@@ -120,14 +127,22 @@ export async function writeSubtotal(
     const selection = stays ? {} : await readSelection(context, record, namespace, old !== undefined);
     if (selection === undefined) {
       if (old === undefined) return [];
+      // rule: departure-stays-spent
       await noteDeparture(context, record, old);
       return (await store.remove('subtotal', old, guard)) ? [] : CONFLICT;
     }
+    // rule: sum-objects
     const reading = await sumObjects(context, record, identity, old, touched);
     const { objects: _objects, now: _now, ...sums } = reading;
     // The subtotal is written even when the sum is the same. Otherwise a slower worker could still write a sum that has
     // a delete but not the create after it.
-    if (await store.put('subtotal', { ...identity, ...selection, version: context.random(), ...sums }, guard)) {
+    if (
+      await store.put(
+        'subtotal',
+        { ...identity, /* rule: subtotal-names-child */ ...selection, version: context.random(), ...sums },
+        guard,
+      )
+    ) {
       await scheduleExpiry(context, record, namespace, reading);
       return reading.objects;
     }

@@ -45,6 +45,7 @@ export async function relistCluster(
   const faults: unknown[] = [];
   const note = (fault: unknown): void => void faults.push(fault);
   // A worker can die before it changes the version, and a late copy of a write can bring an old version back.
+  // rule: relist-renews-lists
   await bumpQuotaListVersion(context, context.cluster.name).catch(note);
   const namespaces = await relistNamespaces(context);
   const records = await readRecords(context);
@@ -80,9 +81,11 @@ export async function relistCluster(
   const queues = new Map(
     gated.map((object) => [object.namespace, { ...object, ...scope.layoutsIn(object.namespace)[0] }]),
   );
-  await mapConcurrently(queues.values(), (place) => repairQueue(context, place)).catch(note);
+  await mapConcurrently(queues.values(), (place) => /* rule: relist-repairs-queue */ repairQueue(context, place)).catch(
+    note,
+  );
   // Namespaces with no difference are recounted too: a worker may have died between writing an object and recounting.
-  const failed = await recountCluster(context, namespaces, true);
+  const failed = await recountCluster(context, namespaces, /* rule: always-recount */ true);
   faults.push(...[...failed.values()].flat());
   const known = Map.groupBy(
     latestOf([...histories.flat(), ...differences.filter(({ spread }) => spread)]),
@@ -97,7 +100,7 @@ export async function relistCluster(
   );
   const recorded = ({ last }: ObservedObject): boolean =>
     (last?.run?.until ?? 0) <= (faults.length === 0 ? quarterOf(finalUntil) : context.now() - LONGEST_UNRECORDED_MS);
-  await pruneTombstones(context, dead.filter(recorded), emptied).catch(note);
+  await pruneTombstones(context, /* rule: tombstone-until-recorded */ dead.filter(recorded), emptied).catch(note);
   await pruneDeletedQuotas(context).catch(note);
   const unreadable = [...unlistable].filter(([, why]) => why !== 'failing').map(([resource]) => resource);
   return { drift, unreadable, faults };

@@ -71,6 +71,7 @@ export async function compareObjects(
   for (const resource of new Set([...resources, ...(sweep ? byResource.keys() : [])])) {
     const wanted = resources.includes(resource);
     const missing = Map.groupBy(byResource.get(resource) ?? [], keyOf);
+    // rule: list-after-stored
     const listing = await context.cluster.listObjects(resource, namespace);
     if (typeof listing === 'string') {
       if (wanted) comparison.unlistable.set(resource, listing);
@@ -99,6 +100,7 @@ export async function compareObjects(
       else
         comparison.differences.push({
           ...object,
+          // rule: deleted-at-list-rv
           rv: listing.rv,
           footprint: undefined,
           at: context.now(),
@@ -122,6 +124,7 @@ export async function relistNamespace(
     namespace: place.namespace,
     layoutsIn: () => [place],
     recordsIn: () => records,
+    // rule: count-is-exact
     exact: true,
   };
   const { differences, unlistable } = await compareObjects(context, await readHistory(context.store, place), scope);

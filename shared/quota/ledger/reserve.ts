@@ -44,15 +44,18 @@ async function decideNearLimit(
       return grantBesideOthers(review, membership, terms, others);
   }
   const sample = await sampleHolds(context, membership, request, short ? [] : terms.charges);
+  // rule: rival-holds
   const rivals = onName(sample.holds, request).length;
   if (rivals > MAX_RIVALS) return short ?? { kind: 'paused', unseen: rivals, overdue: true };
   // The object is looked for after the holds, because its hold goes only once it has been stored.
-  const contested = review.rivalFound || rivals > 0 || (!short && (await isTaken(context, member, request)));
+  const contested =
+    review.rivalFound || rivals > 0 || /* rule: rival-object */ (!short && (await isTaken(context, member, request)));
   if (short && (!contested || review.contested)) return short;
   review.contested ||= contested;
   if (!contested && !review.paced) {
     review.paced = true;
     const pause = await pace(context, membership, request, terms.charges, sample);
+    // rule: paced
     if (pause !== undefined) return pause;
   }
   return grantBesideOthers(review, membership, terms, others, contested);
@@ -70,7 +73,10 @@ async function decide(review: Review, membership: Membership, fresh: boolean): P
   if (terms.charges.length > 0 && !denied && (warning || !review.refused)) {
     const far = termsFarFromLimit(ledger, terms);
     if (far !== undefined) {
-      const others = !warning && knownToOverlap(caches, request) ? await othersOf(review, membership) : [];
+      const others =
+        !warning && knownToOverlap(caches, request)
+          ? /* rule: overlap-far-from-limit */ await othersOf(review, membership)
+          : [];
       // A ledger that was just read needs no further proof of being far from its limits.
       return grantBesideOthers(review, membership, fresh ? terms : far, others);
     }
@@ -79,6 +85,7 @@ async function decide(review: Review, membership: Membership, fresh: boolean): P
       return grantBeforeLooking(review, membership, terms, await othersOf(review, membership));
   }
   // A grant checks the generation itself. Any other answer must rest on a read made for this request.
+  // rule: fresh-unless-granted
   if (!fresh) return undefined;
   if (denied && (terms.charges.length === 0 || !onlyReservedInTheWay(denied.denial))) return denied;
   if (terms.charges.length === 0) return { kind: 'allowed', warning: denial };
@@ -88,7 +95,13 @@ async function decide(review: Review, membership: Membership, fresh: boolean): P
   // With nothing charged there is no rival and nothing to pace, but another quota may still refuse the request.
   const empty = ledger.counters.every(({ charged }) => charged === 0n);
   return empty
-    ? grantBesideOthers(review, membership, terms, await othersOf(review, membership))
+    ? grantBesideOthers(
+        review,
+        membership,
+        terms,
+        // rule: overlap-in-empty-ledger
+        await othersOf(review, membership),
+      )
     : decideNearLimit(review, membership, terms, denied);
 }
 
@@ -103,20 +116,30 @@ export function startReview(context: PatientContext, caches: Caches, request: Re
 export async function reserve(review: Review, read?: Membership): Promise<Outcome> {
   const { context, caches, request } = review;
   let membership = caches.memberships.get(cacheKeyOf(request));
-  membership &&= { ...membership, ledger: ledgerAt(membership.ledger, context.now()) };
+  membership &&= {
+    ...membership,
+    // rule: cached-ledger-by-clock
+    ledger: ledgerAt(membership.ledger, context.now()),
+  };
 
   for (let round = 1; round <= MAX_ROUNDS; round++) {
-    const fresh = round > 1 || membership === undefined || read !== undefined || !isRecent(context, membership);
+    const fresh =
+      round > 1 ||
+      membership === undefined ||
+      read !== undefined ||
+      // rule: old-membership-reread
+      !isRecent(context, membership);
     if (fresh) membership = round === 1 && read ? read : await readMembership(context, request, membership);
     review.membership = membership;
     if (membership === undefined) {
       // A parent that has been deleted limits nothing, although its children have yet to hear of that.
+      // rule: deleted-parent
       if (request.branch && !(await context.store.get('quota', request))?.applied) return { kind: 'allowed' };
       // A quota that moves between ledgers is in neither for a few requests to the table.
       await context.sleep(PAUSE_MS * round);
       continue;
     }
-    if (!membership.ledger.open || membership.ledger.outdated) {
+    if (/* rule: closed-ledger */ !membership.ledger.open || /* rule: new-period */ membership.ledger.outdated) {
       await settle(context, membership.ledger.id);
       continue;
     }

@@ -29,10 +29,16 @@ export async function chargesBesideRivals(
   if (settled?.ledger.generation !== ledger.generation) return charges;
   return charges.map(({ index, add, atMost }) => {
     const lacking = (settled.needed[index] ?? 0n) - (settled.ledger.counters[index] as Counter).charged;
+    // rule: lacking-is-charged
     const excess = lacking > 0n ? lacking : 0n;
     // Siblings can be over the shared room while a guarantee is still free.
     if (excess === 0n && ledger.counters[index]?.limit.role === 'shared') return { index, add: excess };
     if (excess >= add) return { index, add, atMost };
-    return { index, add: excess, atMost: atMost === undefined ? undefined : atMost + add - excess };
+    return {
+      index,
+      add: excess,
+      // rule: rival-within-limit
+      atMost: atMost === undefined ? undefined : atMost + add - excess,
+    };
   });
 }

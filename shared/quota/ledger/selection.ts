@@ -23,5 +23,7 @@ export function branchOf(record: Selecting, namespace: ObservedNamespace | undef
 
 /** Whether the quota counts the namespace, by its own selector or by that of a quota below it. */
 export function selects(record: Selecting, namespace: ObservedNamespace | undefined): boolean {
-  return selectsItself(record, namespace) || branchOf(record, namespace) !== undefined;
+  return (
+    selectsItself(record, namespace) || /* rule: parent-counts-children */ branchOf(record, namespace) !== undefined
+  );
 }

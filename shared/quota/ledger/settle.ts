@@ -32,7 +32,9 @@ function plan(
 ): Settlement {
   // A closed ledger's counters are zero and no grant can reach them, so every hold is charged here.
   const correct = (charged: bigint, inHolds: bigint, inUse: bigint): Correction =>
-    ledger.open ? correctionOf(charged, inHolds, inUse) : correctionOf(charged, 0n, inHolds + inUse);
+    ledger.open
+      ? correctionOf(charged, inHolds, inUse)
+      : correctionOf(charged, 0n, /* rule: opening-charges-holds */ inHolds + inUse);
   return {
     version,
     used: findings.map(({ used }) => used),
@@ -121,10 +123,13 @@ async function trySettle(
 ): Promise<Settled | undefined> {
   // S1, S2, S3, one after the other. A grant puts its hold before it charges, and a recount writes its subtotal
   // before it deletes the hold, so in this order whatever S1 saw charged is found by S2 or by S3.
+  // rule: ledger-read-first
   const ledger = await readLedger(context, id);
   if (ledger === undefined) return undefined;
+  // rule: holds-read-second
   const found = await ofMembers(context, 'hold', ledger);
   const holds = covered === undefined ? found : await deleteCovered(context.store, covered, found);
+  // rule: subtotals-read-third
   const stored = await ofMembers(context, 'subtotal', ledger);
 
   // A moving quota's new subtotals count many of the same objects as its old ones. They are taken as held, which keeps
@@ -138,13 +143,16 @@ async function trySettle(
   const findings = (await findingsOf(context, ledger, holds, subtotals, forGrant)).map(({ used, held }, index) => {
     const { limit } = ledger.counters[index] as Counter;
     const budget = spending.get(index);
-    if (budget !== undefined) return { used: fromMilli(budget.spent + budget.committed, 'decimal'), held };
-    return { used, held: held + toMilli(measure(limit, copies)) };
+    if (budget !== undefined)
+      return { used: fromMilli(budget.spent + /* rule: running-pods-committed */ budget.committed, 'decimal'), held };
+    return { used, held: held + /* rule: copies-keep-room */ toMilli(measure(limit, copies)) };
   });
   const needed = findings.map(({ used, held }) => toMilli(used) + held);
 
   const settlement = plan(ledger, findings, holds, context.random(), now);
-  if (!forGrant && changesNothing(ledger, settlement)) return { ledger, subtotals, spending, needed, outcome: 'same' };
+  if (/* rule: grant-defeats-settles */ !forGrant && changesNothing(ledger, settlement))
+    return { ledger, subtotals, spending, needed, outcome: 'same' };
+  // rule: settle-under-version
   if (await context.store.applySettlement(ledger, settlement))
     return { ledger: settled(ledger, settlement), subtotals, spending, needed, outcome: 'written' };
   return { ledger, subtotals, spending, needed, outcome: 'lost' };

@@ -20,7 +20,7 @@ export type Correction =
 
 /** Equal for the requests, and the object, that compete for one name. */
 export function slotOf({ member, namespace, resource, name }: Omit<PendingRequest, keyof Change | 'baseRv'>): string {
-  return JSON.stringify([member, namespace, resource, name]);
+  return JSON.stringify([/* rule: slot-per-quota */ member, namespace, resource, name]);
 }
 
 function largest(amounts: readonly bigint[]): bigint {
@@ -43,7 +43,7 @@ export function heldAmounts(
   const slots = [...Map.groupBy(holds, slotOf)].map(([slot, requests]) => ({
     requests,
     // Of the requests that start from the same state of one name, only one can be stored, so they count once.
-    steps: [...Map.groupBy(requests, ({ baseRv }) => baseRv).values()],
+    steps: [...Map.groupBy(requests, /* rule: merge-same-base */ ({ baseRv }) => baseRv).values()],
     objects: counted?.get(slot),
   }));
   return limits.map((limit) => {
@@ -55,7 +55,7 @@ export function heldAmounts(
       if (objects !== undefined && limit.budget === undefined) {
         // Whichever of them are stored, the name ends up with one object, no larger than the largest that was asked for.
         const excess = largest(requests.map(({ after }) => amountOf(after))) - largest(objects.map(amountOf));
-        growth = smaller(growth, largest([excess]));
+        growth = smaller(growth, /* rule: only-own-size-shared */ largest([excess]));
       }
       sum += growth;
     }
@@ -66,12 +66,14 @@ export function heldAmounts(
 /** How one counter must change, given what is charged, held and used (S4). */
 export function correctionOf(charged: bigint, held: bigint, used: bigint): Correction {
   // Raising by `held` too would charge twice a request that has put its hold and is about to add its own delta.
-  if (used > charged) return { kind: 'raise', to: used };
+  if (used > charged) return /* rule: raise-to-used */ { kind: 'raise', to: used };
   // Lowering is relative, so that it keeps whatever was granted since the counter was read.
-  return held + used < charged ? { kind: 'lower', by: charged - held - used } : { kind: 'keep' };
+  return held + used < charged
+    ? /* rule: lower-by-difference */ { kind: 'lower', by: charged - held - used }
+    : { kind: 'keep' };
 }
 
 export function corrected(charged: bigint, correction: Correction): bigint {
   if (correction.kind === 'raise') return correction.to;
-  return correction.kind === 'lower' ? charged - correction.by : charged;
+  return correction.kind === 'lower' ? /* rule: lowered-counter */ charged - correction.by : charged;
 }

@@ -66,7 +66,9 @@ export async function readParts(
   async function read(prefix: string): Promise<ObservedObject[]> {
     const objects = await readObjects(context.store, place, prefix);
     // A pod's tombstone is written before its object is deleted, so in this order its run is found in one of them.
-    return following ? latestOf([...objects, ...(await readEndedPods(context.store, place, prefix))]) : objects;
+    return /* rule: ended-pods-stay-spent */ following
+      ? latestOf([...objects, ...(await readEndedPods(context.store, place, prefix))])
+      : objects;
   }
   const now = context.now();
   const [anyPrefix = WHOLE] = place.spread && old ? old.parts.keys() : [];
@@ -80,7 +82,7 @@ export async function readParts(
       is: ReadonlyMap<string, Sum>,
     ): Map<string, Sum> => {
       const kept = [...(was ?? [])].filter(([part]) => !prefixes.some((prefix) => part.startsWith(prefix)));
-      return new Map([...kept, ...is]);
+      return new Map([/* rule: untouched-prefixes-kept */ ...kept, ...is]);
     };
     const spending = fresh.spending && {
       ...fresh.spending,
@@ -116,11 +118,16 @@ async function followingOf(
 
 /** Every limit that a quota's objects can have been granted under. The caller's copy of the record may be old. */
 async function readLimits({ store }: Context, listed: QuotaRecord): Promise<Limit[]> {
+  // rule: narrowing-rereads-record
   const { applied, leaving = [] } = (await store.get('quota', listed)) ?? {};
   const ledgers = await mapConcurrently([...leaving, ...(applied ? [applied.ledger] : [])], (id) =>
     store.get('ledger', { id }),
   );
-  return [...(applied?.limits ?? []), ...ledgers.flatMap((ledger) => ledger?.counters.map(({ limit }) => limit) ?? [])];
+  return [
+    ...(applied?.limits ?? []),
+    // rule: narrowing-keeps-fleet
+    ...ledgers.flatMap((ledger) => ledger?.counters.map(({ limit }) => limit) ?? []),
+  ];
 }
 
 /** Adds up a namespace (R3), in a size that can be stored. */

@@ -71,8 +71,12 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
   const reading = mapConcurrently(holds, async (hold) => {
     if (context.now() > until) return;
     // With no answer the hold stays: its object may exist and not be counted anywhere else.
+    // rule: ask-the-cluster
     const object = await cluster.readObject(hold.resource, hold.namespace, hold.name);
-    const found = object?.uid === hold.uid ? inLayout(hold, object) : await unseenPod(context, record, hold);
+    const found =
+      object?.uid === hold.uid
+        ? inLayout(hold, object)
+        : /* rule: old-hold-may-have-run */ await unseenPod(context, record, hold);
     if (found !== undefined) present.set(hold, found);
     else await store.remove('hold', hold);
   });
@@ -81,6 +85,7 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
   const objects = [...present.values()];
   const namespace = objects[0]?.namespace;
   if (namespace !== undefined) {
+    // rule: verify-refreshes-labels
     await refreshNamespace(context, namespace);
     const labels = await store.get('namespace', { cluster: record.cluster, namespace });
     const { items: records } = await queryReadable(store, 'quota', record.clusterName);
@@ -91,6 +96,7 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
     );
     await recount(context, record, namespace, { touched: prefixesOf(objects) });
     // These go whatever their `baseRv`, because an update that was never stored leaves the object's `rv` where it was.
+    // rule: verified-holds-go
     await mapConcurrently(present.keys(), (hold) => store.remove('hold', hold));
   }
   await reading;
@@ -124,7 +130,7 @@ async function findLingering(context: ClusterContext, listed: QuotaRecord, ages:
   // Read after the holds, so that each hold is judged by a selector at least as new as its webhook's.
   const record = await context.store.get('quota', listed);
   if (record === undefined || !isAt(placeOf(record), placeOf(listed))) return { oldestMs, old: [] };
-  return { record, oldestMs, old: holds.filter(({ at }) => now - at > ages.verifyMs) };
+  return { record, oldestMs, old: holds.filter(({ at }) => /* rule: hold-is-old */ now - at > ages.verifyMs) };
 }
 
 /**

@@ -49,6 +49,7 @@ export async function updateQueue(store: Store, object: ObservedObject): Promise
   await store.remove('waiter', waiter);
   // This state may be late, and the pod's other gates gone since. Then the entry that has just been removed was due.
   const stored = object.footprint && (await store.get('object', object));
+  // rule: late-event-keeps-entry
   if (stored && isReleasable(stored)) await updateQueue(store, stored);
 }
 

@@ -57,7 +57,7 @@ export async function reconcileCluster(
   const quotas = await reconcileEveryQuota(deps, context, listQuotas, result?.unreadable ?? []);
   faults.push(...holds.faults, ...quotas.faults);
   const settled = quotas.enrolments.flatMap(({ record, figures }) => (figures ? { record, figures } : []));
-  const releases = await followUp(deps, context, settled.filter(hasWaitingPods)).catch(note);
+  const releases = await followUp(deps, context, /* rule: audit-releases */ settled.filter(hasWaitingPods)).catch(note);
   // This finds the pods whose events were lost, in namespaces that no quota would look at.
   if (result !== undefined) await releaseUnselected(deps.gates, context).catch(note);
   return {

@@ -55,7 +55,9 @@ export function limitsInForce(object: OwnedObject, mirror: Mirror): Limits {
   const [stated, enforced] = [hardOf(object.spec), hardOf(object.status)];
   return new Map(
     mirror.limits.flatMap(({ key, tag }) => {
-      const amounts = [stated.get(key), enforced.get(key)].filter((amount) => amount !== undefined);
+      const amounts = [stated.get(key), /* rule: raise-in-force */ enforced.get(key)].filter(
+        (amount) => amount !== undefined,
+      );
       return amounts.length === 0 ? [] : [[tag, amounts.reduce((a, b) => (a < b ? a : b))]];
     }),
   );

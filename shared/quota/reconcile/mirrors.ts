@@ -128,6 +128,7 @@ export async function reconcileMirrors(
   const { quota, record, survey } = request;
   if (isReleased(request) || (!hasMirrors(quota) && !survey)) return { unfinished: false };
   const labelled = survey ? await owned.of(NATIVE_QUOTAS, quota) : [];
+  // rule: mirror-by-name
   const listed = labelled.filter(({ metadata }) => metadata.name.startsWith(MIRROR_PREFIX));
   if (!hasMirrors(quota) && listed.length === 0) return { unfinished: false, failures: [] };
 
@@ -146,7 +147,9 @@ export async function reconcileMirrors(
   // A worker may have died between writing a mirror and marking it.
   const marked = await mapConcurrently(
     slots.filter((slot) => ['none', 'lower'].includes(needs.get(slot) ?? '') && !turn.has(slot)),
-    async (slot) => slot.wanted !== undefined && slot.listed !== undefined && mark(job, slot.listed),
+    async (slot) =>
+      // rule: only-wanted-marked
+      slot.wanted !== undefined && slot.listed !== undefined && mark(job, slot.listed),
   );
 
   const failures = slots.flatMap(({ namespace, noted }) => (noted?.failure ? { namespace, cause: noted.failure } : []));

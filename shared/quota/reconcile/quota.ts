@@ -43,6 +43,7 @@ export async function reconcileQuota(
     await deps.status.writeGrants(await context.cluster.readGrants(name), undefined, context.now());
     // API servers go on giving pods the gate until they have noticed that the webhook is gone.
     await context.sleep(deps.webhooks.loadMs);
+    // rule: deleted-quota-releases
     await releaseLeftBehind(deps, context, name);
     return undefined;
   }

@@ -54,6 +54,7 @@ async function isMarked({ context, record }: MirrorJob, { metadata }: OwnedObjec
  * the object was marked already.
  */
 export async function mark(job: MirrorJob, object: OwnedObject): Promise<boolean> {
+  // rule: mirror-already-marked
   if (await isMarked(job, object)) return false;
   const { context, quotaList } = job;
   const { namespace = '', name, uid } = object.metadata;

@@ -109,6 +109,7 @@ export function limitsOf(spec: LimitsSpec): Limit[] {
     ...expand(spec.hard, { set: '', scopes: [], allocation: false }),
     ...spec.scoped.flatMap((entry) => expand(entry.hard, { set: entry.name, ...scopeOf(entry) })),
     ...(spec.allocations === 'Enforce' ? expand(spec.hard, { set: '', scopes: [], allocation: true }) : []),
+    // rule: max-waiting
     ...(enforced && spec.whenFull === 'Wait'
       ? expand({ [POD_COUNT]: spec.maxWaiting ?? 0 }, { set: '', scopes: [], allocation: false, role: 'waiting' })
       : []),

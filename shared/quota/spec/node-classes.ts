@@ -42,7 +42,9 @@ function canAllHold(requirements: readonly SelectorRequirement[]): boolean {
 
 /** Only what a pod requires can rule a class out, so a pod that says nothing could run on every class. */
 export function couldRunOn(terms: NodeTerms | undefined, { selector }: NodeClass): boolean {
-  return terms?.some((term) => canAllHold([...term, ...requirementsIn(selector)])) ?? true;
+  return (
+    terms?.some((term) => canAllHold([...term, ...requirementsIn(selector)])) ?? /* rule: could-run-anywhere */ true
+  );
 }
 
 export function isInClass({ id, selector }: NodeClass, { kind, outside, terms }: Traits): boolean {

@@ -97,7 +97,10 @@ export function withGrants(limits: readonly Limit[], live: readonly LiveGrant[])
     );
     const hardAt = (time: number): Quantity =>
       additions.reduce(
-        (sum, { from, until, amount }) => (from <= time && time < until ? addQuantities(sum, amount) : sum),
+        (sum, { from, until, amount }) =>
+          /* rule: grant-starts */ from <= time && /* rule: grant-ends */ time < until
+            ? addQuantities(sum, amount)
+            : sum,
         limit.hard,
       );
     return stepped(

@@ -30,6 +30,6 @@ export function stepped<Limit extends Stepped>(
 export function lowerOf<Limit extends Stepped>(one: Limit, other: Limit): Limit {
   return stepped(one, [...timesOf(one), ...timesOf(other)], (time) => {
     const [left, right] = [hardAt(one, time), hardAt(other, time)];
-    return toMilli(right) < toMilli(left) ? right : left;
+    return /* rule: lowest-limit-binds */ toMilli(right) < toMilli(left) ? right : left;
   });
 }

@@ -41,7 +41,7 @@ function conditionOf(guard: Guard | undefined, rank = 0n): Condition {
         ? `${RANK} = :r`
         : guard === 'current'
           ? `${ABSENT} OR ${RANK} <= :r`
-          : `${ABSENT} OR ${RANK} < :r`;
+          : /* rule: table-rv-guard */ `${ABSENT} OR ${RANK} < :r`;
     return { ConditionExpression, ExpressionAttributeValues: { ':r': number(rank) } };
   }
   if (guard.version === undefined) return { ConditionExpression: ABSENT };
@@ -59,7 +59,7 @@ function chargeUpdate(ledger: Ledger, charges: readonly Charge[], maxHolds: bigi
   };
   const additions = [`${HOLDS} :one`];
   // The generation pins the limits from which each `atMost` was computed: a condition cannot do arithmetic.
-  const conditions = [`${ATTRIBUTES.generation}=:g`, `${HOLDS}<:h`];
+  const conditions = [/* rule: table-generation */ `${ATTRIBUTES.generation}=:g`, `${HOLDS}<:h`];
   for (const { index, add, atMost } of charges) {
     values[`:a${index}`] = number(add);
     additions.push(`${ATTRIBUTES.charged(index)} :a${index}`);
@@ -94,7 +94,7 @@ function settlementUpdate(ledger: Ledger, settlement: Settlement): Update {
   const removal = heldSince === undefined ? ` REMOVE ${HELD_SINCE}` : '';
   const additions: string[] = [];
   // The version keeps two settles from freeing the same room. Grants do not change it.
-  const conditions = [`${VERSION}=:v`];
+  const conditions = [/* rule: table-settle-version */ `${VERSION}=:v`];
   const apply = (name: string, correction: Correction): void => {
     if (correction.kind === 'lower') {
       values[`:${name}`] = number(-correction.by);
@@ -103,10 +103,10 @@ function settlementUpdate(ledger: Ledger, settlement: Settlement): Update {
       values[`:${name}`] = number(correction.to);
       assignments.push(`${name}=:${name}`);
       // Grants may have taken the counter past `to` since it was read, and setting it would then lower it.
-      if (correction.from === undefined) conditions.push(`${name}<:${name}`);
+      if (correction.from === undefined) /* rule: table-raise-if-lower */ conditions.push(`${name}<:${name}`);
       else {
         values[`:f${name}`] = number(correction.from);
-        conditions.push(`${name}=:f${name}`);
+        conditions.push(/* rule: table-raise-from-read */ `${name}=:f${name}`);
       }
     }
   };
@@ -192,7 +192,7 @@ export function createDynamoStore(
       const update = chargeUpdate(ledger, charges, maxHolds, heldAt);
       const Key = keyRow('ledger', ledger);
       const command = new UpdateItemCommand({ TableName, Key, ...update, ReturnValues: 'UPDATED_NEW' });
-      const reply = await unlessRefused(once.send(command)).catch(explainChargeFault);
+      const reply = await unlessRefused(/* rule: table-charge-once */ once.send(command)).catch(explainChargeFault);
       if (reply === undefined) return undefined;
       const updated = (name: string): bigint => BigInt(reply.Attributes?.[name]?.N ?? 0);
       const counters = new Map(charges.map(({ index }) => [index, updated(ATTRIBUTES.charged(index))]));
@@ -211,6 +211,7 @@ export function createDynamoStore(
         TableName,
         Key: keyRow('ledger', ledger),
         UpdateExpression: `SET ${data}=:d, ${VERSION}=:n`,
+        // rule: table-amend-version
         ConditionExpression: `${VERSION} = :v`,
         ExpressionAttributeValues: {
           ':d': toRow('ledger', ledger)[data],

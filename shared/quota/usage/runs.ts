@@ -15,7 +15,9 @@ function sameRequests(a: Usage, b: Usage): boolean {
 /** What two sightings of one pod say together, in whichever order and however often they come. */
 export function mergeRuns(stored: Run | undefined, seen: Run): Run {
   if (stored === undefined) return seen;
-  const all = [...stored.sizes, ...seen.sizes].sort((a, b) => Number(a.rv - b.rv) || a.at - b.at);
+  const all = [/* rule: earlier-sizes-kept */ ...stored.sizes, ...seen.sizes].sort(
+    (a, b) => Number(a.rv - b.rv) || a.at - b.at,
+  );
   const sizes = all.filter(
     ({ requests }, index) => index === 0 || !sameRequests(requests, (all[index - 1] as Size).requests),
   );
@@ -23,7 +25,9 @@ export function mergeRuns(stored: Run | undefined, seen: Run): Run {
   const [end] = [stored, seen]
     .filter(({ until }) => until !== undefined)
     .sort(
-      (a, b) => Number(a.guessed ?? false) - Number(b.guessed ?? false) || (a.until as number) - (b.until as number),
+      (a, b) =>
+        // rule: seen-end-beats-guess
+        Number(a.guessed ?? false) - Number(b.guessed ?? false) || (a.until as number) - (b.until as number),
     );
   const rates = stored.rates ?? seen.rates;
   return {

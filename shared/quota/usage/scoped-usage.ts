@@ -74,9 +74,15 @@ function budgetGrowthOf(limit: Limit, change: Change): Quantity {
   const { budget, window, key } = limit;
   if (window === undefined || budget?.enforcement === 'Warn') return ZERO;
   const rate = toMilli(usageGrowthOf({ ...limit, key: key === DOLLARS ? 'pods' : key }, change));
-  if (budget?.enforcement === 'Stop') return fromMilli(rate > 0n ? 1n : 0n, 'decimal');
+  if (budget?.enforcement === 'Stop') return fromMilli(/* rule: spent-budget-stops */ rate > 0n ? 1n : 0n, 'decimal');
   const left = Math.ceil((window.end - Math.max(change.at ?? 0, window.start)) / 1000);
-  return fromMilli(rate * BigInt(Math.max(0, Math.min(left, change.deadline ?? left))), 'decimal');
+  return fromMilli(
+    rate *
+      BigInt(
+        Math.max(0, /* rule: pod-commits-time */ Math.min(left, change.deadline ?? /* rule: rest-of-period */ left)),
+      ),
+    'decimal',
+  );
 }
 
 /** What the change adds against the limit. Shrinking frees nothing until it has been seen in the cluster. */
@@ -87,7 +93,7 @@ export function growthOf(limit: Limit, change: Change): Quantity {
 function usageGrowthOf(limit: Limit, { before, after }: Change): Quantity {
   const next = measure(limit, [after]);
   if (before === undefined) return next;
-  const growth = subtractQuantities(next, measure(limit, [before]));
+  const growth = subtractQuantities(next, measure(limit, /* rule: release-is-charged */ [before]));
   return growth.nanos > 0n ? growth : ZERO;
 }
 

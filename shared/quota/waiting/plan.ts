@@ -35,7 +35,13 @@ export type Releases = {
 
 /** By priority, and then oldest first. */
 export function inReleaseOrder(a: Pick<Waiter, 'priority' | 'since' | 'uid'>, b: typeof a): number {
-  return b.priority - a.priority || a.since - b.since || (a.uid < b.uid ? -1 : 1);
+  return (
+    // rule: priority-first
+    b.priority - a.priority ||
+    // rule: oldest-next
+    a.since - b.since ||
+    (a.uid < b.uid ? -1 : 1)
+  );
 }
 
 /** What a pod needs, once the pods before it have `taken` their room. That decides how much of a guarantee is left. */
@@ -50,7 +56,7 @@ function needsOf(
   // A quota that only warns still charges its fleet's ledger, where another quota may then find no room.
   const enforced = new Set(asked.filter(({ member }) => member.mode === 'Enforce').map(({ ledger }) => ledger));
   const needs = asked
-    .filter(({ ledger }) => enforced.has(ledger))
+    .filter(/* rule: enforced-by-any-member */ ({ ledger }) => enforced.has(ledger))
     .flatMap(({ member: { quota }, ledger, branch }) => {
       const current = ledger.counters.map((counter) => ({
         ...counter,
@@ -92,13 +98,15 @@ export function planReleases(queues: readonly Queue[], now: number, passingMs: n
     counter.charged + (taken.get(counter) ?? 0n) + toMilli(amount) > ceilingOf(counter.limit);
 
   return all.map(({ waiter, judges, lastKnown }): Verdict => {
+    // rule: refused-pod-passed-over
     if (isPassedOver(waiter, now)) return { waiter, kind: 'passed-over' };
     const needs = needsOf(judges, waiter, taken, now);
     const short = needs.filter(isShort);
     if (short.length > 0) {
       // A pod that has become larger than a limit would hold up the others for ever.
       const couldFit = needs.every(({ counter, amount }) => toMilli(amount) <= ceilingOf(counter.limit));
-      if (couldFit && now - waiter.since >= passingMs) for (const { counter } of short) kept.add(counter);
+      if (couldFit && /* rule: passing-ends */ now - waiter.since >= passingMs)
+        for (const { counter } of short) kept.add(counter);
       return { waiter, kind: 'short', needs: short };
     }
     // A guarantee is room that no other pod can have, so a pod that is within its own waits behind none in that quota.

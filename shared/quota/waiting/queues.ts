@@ -68,6 +68,7 @@ export async function readQueues(
     // An off switch frees a quota's namespaces from the quotas above it.
     const isFreedFrom = ({ descendants = [] }: QuotaRecord): boolean =>
       descendants.some((each) => each.freed && selectsItself(each, labels));
+    // rule: every-quota-planned
     const asked = records.filter((record) => selects(record, labels) && !isFreedFrom(record));
     const judges = await mapConcurrently(asked, (record) => {
       // Where two children select the namespace, both their reviews must pass, so neither's guarantee is relied on.
@@ -82,6 +83,7 @@ export async function readQueues(
     const { ledger, subtotals = [] } = (await read) ?? {};
     await mapConcurrently(subtotals.filter(hasGatedPods), async (subtotal) => {
       const member = ledger?.members.find(({ id }) => id === subtotal.member);
+      // rule: every-cluster-queued
       if (member !== undefined) await readQueue(member, subtotal);
     });
   }

@@ -62,7 +62,12 @@ export async function releaseWaiting(
     let changed = false;
     const first = plan.find(({ kind }) => kind === 'short')?.waiter;
     // Unless it holds others up, the check is left to a round with nothing to release.
-    if (first && (plan.some(({ kind }) => kind === 'behind') || plan.every(({ kind }) => kind !== 'fits'))) {
+    if (
+      first &&
+      (plan.some(({ kind }) => kind === 'behind') ||
+        // rule: check-next-entry
+        plan.every(({ kind }) => kind !== 'fits'))
+    ) {
       const judge = queues.find(({ heads }) => heads.some(({ waiters }) => waiters.includes(first)))?.judges[0];
       changed = judge !== undefined && (await dropIfStale(context, first, placeOf(judge.member)));
     }

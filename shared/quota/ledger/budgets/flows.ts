@@ -100,7 +100,9 @@ export function flowsOf(all: readonly Series[], pods: readonly ObservedObject[],
       if (footprint === undefined || footprint.traits.gated || !covers(limit, footprint.traits)) continue;
       const unseen = pod.footprint === undefined && footprint.run === undefined;
       if (unseen && !committed) continue;
-      const spans = unseen ? unseenSpans(pod, window) : (committed ? committedSpans : spansOf)(footprint, window, now);
+      const spans = unseen
+        ? /* rule: unseen-pod-may-have-run */ unseenSpans(pod, window)
+        : (committed ? committedSpans : spansOf)(footprint, window, now);
       for (const { from, until, usage } of spans) {
         const rate = toMilli(usage.get(key) ?? ZERO);
         change(from, rate);
@@ -110,6 +112,7 @@ export function flowsOf(all: readonly Series[], pods: readonly ObservedObject[],
         committed && !unseen && !footprint.run && window.end > now
           ? toMilli(usageAt(footprint, now).get(key) ?? ZERO)
           : 0n;
+      // rule: unbound-pod-committed
       if (waiting > 0n && footprint.deadline) add(name, UNBOUND, waiting, waiting * BigInt(footprint.deadline) * 1000n);
     }
   }

@@ -165,7 +165,11 @@ export async function recordSpending(
     const identity = { clusterName, quota, date: dayAt('UTC', periodAt(UTC_DAYS, slice.start).start) };
     await compareAndSwap(context, orFail(`The meter of ${quota}`), async () => {
       const old = await store.get('meterDay', identity);
-      const window = { start: Math.max(slice.start, old?.recordedUntil ?? 0), end: slice.end };
+      const window = {
+        // rule: day-recorded-once
+        start: Math.max(slice.start, old?.recordedUntil ?? 0),
+        end: slice.end,
+      };
       const added = await measureWindow(context, record, tenures, window, historyOf);
       if (added.length === 0) return true;
       const entries = mergeEntries([...(old?.entries ?? []), ...added]);

@@ -35,9 +35,14 @@ export async function readSpending(
     const upTo = (end: number, flowing: string, totalled = flowing): bigint => {
       const recorded = totals
         .map((each) => each.totals.get(totalled))
-        .map((total) => (total?.start === period.start ? total.amount : 0n));
+        .map((total) => (total?.start === period.start ? /* rule: recorded-stays-spent */ total.amount : 0n));
       const recent = members.map(({ recordedUntil, flows }) =>
-        amountIn(flows, flowing, { start: Math.max(recordedUntil, period.start), end }, period.end),
+        amountIn(
+          flows,
+          flowing,
+          { /* rule: recorded-counts-once */ start: Math.max(recordedUntil, period.start), end },
+          period.end,
+        ),
       );
       return [...recorded, ...recent].reduce((sum, amount) => sum + amount, 0n);
     };

@@ -77,6 +77,7 @@ async function refusalByOthers(
     onlyAbove && membership
       ? await overlappingQuotas(context, caches, membership.member, request).catch(() => [])
       : ((hold?.pending && own.others) ?? []);
+  // rule: await-other-grants
   return awaitOtherGrants(context, caches, others, request, granted);
 }
 
@@ -98,6 +99,7 @@ async function decideChain(
   );
   const far = outlooks.every((outlook) => outlook === 'far');
 
+  // rule: parent-follows
   const mayFollow = first?.member.hasChildren && (again || !far);
   const leader = mayFollow
     ? await findLeader(context, caches, first.member, request).catch(() => undefined)
@@ -133,6 +135,7 @@ async function decideChain(
   const attempts = [own];
   const membership =
     own.review.membership ?? (isAllowed(own) ? await readMembership(context, request, first) : undefined);
+  // rule: charge-every-level
   for (const ancestor of membership?.member.ancestors ?? []) {
     if (!attempts.every(isAllowed)) break;
     const key = `${ancestor.quota} ${ancestor.branch}`;
@@ -143,8 +146,14 @@ async function decideChain(
   }
 
   const byOthers = attempts.every(isAllowed) ? await refusalByOthers(own.review, attempts, granted) : undefined;
-  const refusal = byOthers ? { review: own.review, outcome: byOthers } : attempts.find((each) => !isAllowed(each));
-  const unwanted = [...(await Promise.all(early.values())), ...(refusal ? attempts.filter(isAllowed) : [])];
+  const refusal = byOthers
+    ? /* rule: refused-by-others */ { review: own.review, outcome: byOthers }
+    : attempts.find((each) => !isAllowed(each));
+  const unwanted = [
+    ...(await Promise.all(early.values())),
+    // rule: refusal-keeps-no-room
+    ...(refusal ? attempts.filter(isAllowed) : []),
+  ];
   // A hold that cannot be deleted now goes when it is old.
   await Promise.all(unwanted.map(({ review }) => takeBack(review).catch(() => {})));
   if (refusal === undefined)

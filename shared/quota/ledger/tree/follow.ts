@@ -63,7 +63,7 @@ export async function followLeader(
     );
     // The uid of a create belongs to one request. An update's hold could be that of an earlier one, and about to go.
     if (leaders.some(({ final }) => final)) return request.baseRv === 0n ? { kind: 'allowed' } : alone;
-    if (leaders.length === 0) return undefined;
+    if (leaders.length === 0) return /* rule: no-leader */ undefined;
     firstSeen ??= context.now();
     return context.now() - firstSeen > FINISHING_MS ? alone : undefined;
   }

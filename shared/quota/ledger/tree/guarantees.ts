@@ -44,7 +44,10 @@ export function withGuarantees(limits: readonly Limit[], descendants: readonly D
   const shared = [...Map.groupBy(kept, usageKeyOf)].map(([key, guarantees]): Limit => {
     const limit = byKey.get(key) as Limit;
     const amounts = guarantees.map(({ hard }) => hard);
-    return stepped({ ...limit, role: 'shared' }, timesOf(limit), (time) => remainder(hardAt(limit, time), ...amounts));
+    return stepped({ ...limit, role: 'shared' }, timesOf(limit), (time) =>
+      // rule: siblings-share-rest
+      remainder(hardAt(limit, time), ...amounts),
+    );
   });
   return [...limits, ...shared, ...kept];
 }
@@ -83,7 +86,7 @@ export function growthIn(
   if (!isDerivedFromGuarantees(limit)) return growth;
   const own = guaranteeOf(counters, request.branch, limit.key);
   const beyond = own ? remainder(growth, remainder(own.limit.hard, fromMilli(own.charged, growth.format))) : growth;
-  if (limit.role === 'shared') return beyond;
+  if (limit.role === 'shared') return /* rule: own-room-not-shared */ beyond;
   return limit === own?.limit ? remainder(growth, beyond) : ZERO;
 }
 
@@ -110,7 +113,11 @@ export function divideAmongGuarantees(
     const needed = smaller(toMilli(found.used) + found.held, toMilli(limit.hard));
     // A hold that was charged to the shared counter stays there until its object has been seen.
     const covered =
-      ledger.open && toMilli(used) <= charged ? smaller(charged, needed) : ledger.open ? toMilli(used) : needed;
+      ledger.open && toMilli(used) <= charged
+        ? /* rule: covered-only-if-charged */ smaller(charged, needed)
+        : ledger.open
+          ? toMilli(used)
+          : needed;
     return { key: limit.key, used, held: needed - toMilli(used), covered };
   });
   return ledger.counters.map(({ limit }, index) => {

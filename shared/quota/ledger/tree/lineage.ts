@@ -94,7 +94,7 @@ export async function holdCarrier(
   levels: readonly Level[],
 ): Promise<(namespace: string) => Promise<void>> {
   const holds = Map.groupBy(
-    levels.length === 0 ? [] : await readAt(store, 'hold', placeOf(record)),
+    levels.length === 0 ? [] : /* rule: holds-carried */ await readAt(store, 'hold', placeOf(record)),
     ({ namespace }) => namespace,
   );
   return async (namespace) => {
