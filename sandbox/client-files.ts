@@ -35,5 +35,8 @@ export function writePids({ dir, functions, dynamodb, clusters }: Processes): vo
   pids.etcd = clusters.flatMap(({ etcd }) => etcd.pids());
   pids['kube-apiserver'] = clusters.flatMap(({ apiServer }) => apiServer.pids());
   pids['kube-controller-manager'] = clusters.flatMap(({ controllerManager }) => controllerManager.pids());
+  if (clusters.some(({ scheduler }) => scheduler)) {
+    pids['kube-scheduler'] = clusters.flatMap(({ scheduler }) => scheduler?.pids() ?? []);
+  }
   writePrivateFile(join(dir, 'pids.json'), `${JSON.stringify(pids)}\n`);
 }

@@ -22,13 +22,14 @@ const options = new Command('npm run sandbox --')
   .description('Runs Bursar on this machine, in front of real Kubernetes API servers, until it is stopped.')
   .option('--dir <folder>', 'where data, logs and the kubeconfig are kept', folder, '.sandbox/default')
   .option('--clusters <count>', 'how many clusters (default: as many as last time, or 1)', clusterCount)
+  .option('--nodes', 'add a scheduler and made-up nodes, on which pods run and end')
   .option(
     '--like-aws',
     'run functions cold, frozen, one call at a time and under their IAM policies; throttle the table',
   )
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_ERROR))
   .parse()
-  .opts<{ dir: string; clusters?: number; likeAws?: true }>();
+  .opts<{ dir: string; clusters?: number; nodes?: true; likeAws?: true }>();
 
 let sandbox: Sandbox | undefined;
 onStopSignal(async () => {

@@ -20,6 +20,8 @@ export type SandboxOptions = {
   dir: string;
   /** Defaults to as many as the folder had last time, or 1. */
   clusters?: number;
+  /** Gives each cluster a scheduler, the pod collector and made-up nodes, on which pods run and end. */
+  nodes?: boolean;
   /** A folder with `NAME/index.mjs` for each function, to run in place of this build. */
   bundles?: string;
   likeAws?: LikeAws;

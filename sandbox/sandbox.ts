@@ -77,7 +77,8 @@ async function addCluster(sandbox: Sandbox, account: Account, number: number): P
     ...ADD_ONS.flatMap((addOn) => addOn.manifests?.() ?? []),
   ];
   // Every cluster but the first is in another account, so that both ways into a cluster get used.
-  const cluster = await createCluster(site, { name, manifests, account: number === 1 ? HOME_ACCOUNT : OTHER_ACCOUNT });
+  const owner = number === 1 ? HOME_ACCOUNT : OTHER_ACCOUNT;
+  const cluster = await createCluster(site, { name, manifests, account: owner, withNodes: options.nodes ?? false });
   const functions = functionNames('cluster').map((each) => deployFunction(account, each, cluster));
   sandbox.clusters.push(cluster);
   sandbox.clusters.sort((left, right) => left.name.localeCompare(right.name));
@@ -86,7 +87,10 @@ async function addCluster(sandbox: Sandbox, account: Account, number: number): P
   site.state.save();
   writeKubeconfig(sandbox);
 
-  options.onProgress?.(`Starting ${name}: etcd, kube-apiserver, kube-controller-manager and Bursar's functions`);
+  const forNodes = options.nodes ? ', kube-scheduler, made-up nodes' : '';
+  options.onProgress?.(
+    `Starting ${name}: etcd, kube-apiserver, kube-controller-manager${forNodes} and Bursar's functions`,
+  );
   await together([cluster.start(), ...functions.map((each) => each.start())]);
   await Promise.all(functions.map(({ schedule }) => schedule?.begin()));
   if (options.scheduleSeconds?.forwarder !== false) {
@@ -138,7 +142,7 @@ async function serveAws(sandbox: Sandbox, account: Account): Promise<void> {
   const queues = (): Queue[] => sandbox.functions.flatMap(({ queue }) => queue ?? []);
   const clusters = (): Cluster[] => sandbox.clusters;
   sandbox.services.push(bus, secret, createSqs(queues), createSts(site.identities), createEks(clusters));
-  sandbox.services.push(...ADD_ONS.flatMap((addOn) => addOn.services?.(sandbox) ?? []));
+  sandbox.services.push(...ADD_ONS.flatMap((addOn) => addOn.services?.(sandbox, account.options) ?? []));
   const endpoint = createEndpoint(sandbox.services, site.identities, calls, (caller) => policyOf(account, caller));
   site.onStop(await listen(endpoint, Number(new URL(endpoints.aws).port)));
 }

@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { ensureCertificate } from '../certificate.ts';
 import { LOOPBACK, listen } from '../loopback.ts';
+import type { Log } from '../processes/log.ts';
 import { controlTogether } from '../processes/supervisor.ts';
 import type { Site } from '../site.ts';
 import { writePrivateFile } from '../state.ts';
@@ -11,6 +12,7 @@ import { type Client, createClient, type Manifest } from './client.ts';
 import { type ControlPlane, createControlPlane } from './control-plane.ts';
 import { kubeconfigText } from './kubeconfig.ts';
 import { type Duties, type Kubelet, startKubelet } from './kubelet.ts';
+import { type Nodes, startNodes } from './nodes.ts';
 import { refuseDowngrade } from './version.ts';
 
 export type User = Client & { user: string; token: string };
@@ -28,6 +30,9 @@ export type Cluster = User &
     accessEntries: Map<string, string[]>;
     /** A user with no role until a test binds one. */
     tenant: User;
+    /** Only in a sandbox with `nodes`. */
+    nodes?: Nodes;
+    /** For a sandbox without `nodes`: binds and runs the pods of these namespaces. */
     kubelet(namespaces: readonly string[], duties?: Partial<Duties>): Kubelet;
     /** Starts the control plane and applies the manifests. */
     start(): Promise<void>;
@@ -35,7 +40,7 @@ export type Cluster = User &
     rebuild(): Promise<void>;
   };
 
-export type ClusterSpec = { name: string; account: string; manifests: readonly object[] };
+export type ClusterSpec = { name: string; account: string; manifests: readonly object[]; withNodes: boolean };
 
 async function isEstablished(admin: Client, definition: Manifest): Promise<boolean> {
   const { status } = (await admin.read(definition)) as { status?: { conditions?: { type: string; status: string }[] } };
@@ -55,13 +60,19 @@ async function install(admin: Client, manifests: readonly Manifest[]): Promise<v
   }
 }
 
-export async function createCluster(site: Site, { name, account, manifests }: ClusterSpec): Promise<Cluster> {
+export async function createCluster(site: Site, spec: ClusterSpec): Promise<Cluster> {
+  const { name, account, manifests, withNodes } = spec;
   const { state, tools } = site;
   const folder = join(state.dir, 'clusters', name);
   const certificate = await ensureCertificate(folder, tools);
   refuseDowngrade(folder);
   const port = (purpose: string): Promise<number> => state.port(`${name} ${purpose}`);
-  const ports = { api: await port('API server'), etcd: await port('etcd'), peer: await port('etcd peer') };
+  const ports = {
+    api: await port('API server'),
+    etcd: await port('etcd'),
+    peer: await port('etcd peer'),
+    scheduler: withNodes ? await port('scheduler') : undefined,
+  };
   const access = { name, server: `https://${LOOPBACK}:${ports.api}`, ca: certificate.base64 };
 
   function write(file: string, text: string): string {
@@ -104,10 +115,20 @@ export async function createCluster(site: Site, { name, account, manifests }: Cl
   const { stop } = controlTogether(Object.values(plane));
   site.onStop(stop);
 
+  let opened: Log | undefined;
+  const kubeletLog = (): Log => {
+    opened ??= site.openLog(`${name}-kubelet`);
+    return opened;
+  };
+  const nodes = withNodes ? startNodes(admin.kube, kubeletLog()) : undefined;
+  if (nodes) site.onStop(nodes.stop);
+
   async function start(): Promise<void> {
     await plane.etcd.start();
     await plane.apiServer.start();
     await install(admin, manifests as Manifest[]);
+    await nodes?.addBuiltIn();
+    await plane.scheduler?.start();
     // Last, because the garbage collector looks for new kinds only every 30 s.
     await plane.controllerManager.start();
   }
@@ -120,8 +141,10 @@ export async function createCluster(site: Site, { name, account, manifests }: Cl
     account,
     accessEntries,
     tenant,
+    nodes,
     kubelet(namespaces, duties) {
-      const kubelet = startKubelet(admin.kube, namespaces, duties);
+      if (withNodes) throw new Error('A sandbox with nodes already has a kubelet, which runs every pod');
+      const kubelet = startKubelet(admin.kube, kubeletLog(), { namespaces }, duties);
       site.onStop(kubelet.stop);
       return kubelet;
     },

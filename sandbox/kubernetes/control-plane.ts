@@ -9,16 +9,17 @@ import { betaFlags } from './version.ts';
 
 export type ControlPlaneSpec = {
   tools: string;
-  ports: { api: number; etcd: number; peer: number };
+  /** A control plane for nodes has a port for the scheduler, and also runs the pod collector. */
+  ports: { api: number; etcd: number; peer: number; scheduler?: number };
   files: { etcd: string; tokens: string; authenticator: string; kubeconfig: string };
   certificate: Certificate;
   admin: Kube;
   openLog(program: string): Log;
   onPidChange(): void;
 };
-export type ControlPlane = { etcd: Controls; apiServer: Controls; controllerManager: Controls };
+export type ControlPlane = { etcd: Controls; apiServer: Controls; controllerManager: Controls; scheduler?: Controls };
 
-/** Nothing that watches nodes: there are none, and it would evict the pods that tests bind. */
+/** Nothing that watches nodes: none sends heartbeats, and tests bind pods to nodes that do not exist. */
 const CONTROLLERS = [
   'clusterrole-aggregation',
   'cronjob',
@@ -97,22 +98,43 @@ function apiServerFlags({ ports, files, certificate }: ControlPlaneSpec): string
     'authentication-token-webhook-config-file': files.authenticator,
     'authentication-token-webhook-version': 'v1',
     profiling: false,
+    // Each new node would get the taint `not-ready`, which only the node lifecycle controller takes off.
+    ...(ports.scheduler && { 'disable-admission-plugins': 'TaintNodesByCondition' }),
     ...betaFlags().gates,
     ...betaFlags().apis,
   });
 }
 
-function controllerManagerFlags({ files, certificate }: ControlPlaneSpec): string[] {
+function clientFlags({ files }: ControlPlaneSpec): string[] {
   return flags({
     kubeconfig: files.kubeconfig,
-    controllers: CONTROLLERS.map((name) => `${name}-controller`).join(','),
-    'root-ca-file': certificate.certFile,
     'leader-elect': false,
-    'secure-port': 0,
     'kube-api-qps': 1000,
     'kube-api-burst': 2000,
     ...betaFlags().gates,
   });
+}
+
+function controllerManagerFlags(spec: ControlPlaneSpec): string[] {
+  const controllers = [...CONTROLLERS, ...(spec.ports.scheduler ? ['pod-garbage-collector'] : [])];
+  const own = flags({
+    controllers: controllers.map((name) => `${name}-controller`).join(','),
+    'root-ca-file': spec.certificate.certFile,
+    'secure-port': 0,
+  });
+  return [...clientFlags(spec), ...own];
+}
+
+/** It listens only so that the sandbox can tell when it has started. */
+function schedulerFlags(spec: ControlPlaneSpec, port: number): string[] {
+  const own = flags({
+    'bind-address': LOOPBACK,
+    'secure-port': port,
+    'tls-cert-file': spec.certificate.certFile,
+    'tls-private-key-file': spec.certificate.keyFile,
+    profiling: false,
+  });
+  return [...clientFlags(spec), ...own];
 }
 
 export function createControlPlane(spec: ControlPlaneSpec): ControlPlane {
@@ -136,9 +158,11 @@ export function createControlPlane(spec: ControlPlaneSpec): ControlPlane {
     const [account, view] = await Promise.all(paths.map((path) => spec.admin.get(path).catch(() => undefined)));
     return account !== undefined && Boolean((view as { rules?: unknown[] } | undefined)?.rules?.length);
   };
+  const { scheduler: port } = spec.ports;
   return {
     etcd: program('etcd', etcdFlags(spec), () => accepts(spec.ports.etcd)),
     apiServer: program('kube-apiserver', apiServerFlags(spec), () => isReady(spec.admin)),
     controllerManager: program('kube-controller-manager', controllerManagerFlags(spec), controllersRun),
+    ...(port && { scheduler: program('kube-scheduler', schedulerFlags(spec, port), () => accepts(port)) }),
   };
 }

@@ -5,7 +5,7 @@ import { REGION } from '../aws/identities.ts';
 import { type AwsRequest, type AwsService, jsonService } from '../aws/service.ts';
 import { answerEc2 } from './ec2.ts';
 import { EXAMPLE_NODE_POOL, exampleNodeClass, KARPENTER_DEFINITIONS } from './karpenter.ts';
-import { madeUpRegion, type RegionData } from './made-up-region.ts';
+import { madeUpRegion, NODE_SHAPES, type RegionData, SHAPES } from './made-up-region.ts';
 import { createOtlpReceiver } from './otlp.ts';
 import { getProducts } from './pricing.ts';
 
@@ -32,12 +32,12 @@ function createPricing(data: RegionData): AwsService {
   });
 }
 
-/** The sandbox has no nodes, so a type is put on the watch list by name. */
+/** The sandbox may have no nodes, so a type is put on the watch list by name. */
 export const SANDBOX_OFFERINGS = { watchInstanceTypes: ['m5.large'], otlp: true };
 
 export const offerings: AddOn = {
-  services() {
-    const data = madeUpRegion(REGION);
+  services(_, { nodes }) {
+    const data = madeUpRegion(REGION, [...SHAPES, ...(nodes ? Object.values(NODE_SHAPES) : [])]);
     return [createEc2(data), createPricing(data), createOtlpReceiver()];
   },
   manifests: () => [...KARPENTER_DEFINITIONS, exampleNodeClass(REGION), EXAMPLE_NODE_POOL],

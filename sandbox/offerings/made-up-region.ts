@@ -14,10 +14,17 @@ export type RegionData = {
 };
 
 export type Product = { product: { productFamily: string; attributes: Record<string, string> }; terms: object };
-export type Shape = { name: string; cpus: number; memoryGiB: number; gpus?: number };
+export type Shape = {
+  name: string;
+  cpus: number;
+  memoryGiB: number;
+  gpus?: number;
+  gpuName?: string;
+  gpuPrice?: number;
+};
 
 /** The names are those of real types, so that real NodePools match. Every price and zone listing is invented. */
-const SHAPES: readonly Shape[] = [
+export const SHAPES: readonly Shape[] = [
   { name: 'c5.large', cpus: 2, memoryGiB: 4 },
   { name: 'c5.metal', cpus: 96, memoryGiB: 192 },
   { name: 'c7g.large', cpus: 2, memoryGiB: 4 },
@@ -29,6 +36,14 @@ const SHAPES: readonly Shape[] = [
   { name: 't3.micro', cpus: 2, memoryGiB: 1 },
 ];
 
+/** The types of the made-up nodes, which the region offers only in a sandbox that has those. */
+export const NODE_SHAPES = {
+  general: { name: 'm5.4xlarge', cpus: 16, memoryGiB: 64 },
+  compute: { name: 'c5.4xlarge', cpus: 16, memoryGiB: 32 },
+  a10g: { name: 'g5.12xlarge', cpus: 48, memoryGiB: 192, gpus: 4, gpuName: 'A10G' },
+  h100: { name: 'p5.48xlarge', cpus: 192, memoryGiB: 2048, gpus: 8, gpuName: 'H100', gpuPrice: 6 },
+} satisfies Record<string, Shape>;
+
 export const EXAMPLE_INSTANCE = 'i-0123456789abcdef0';
 export const EXAMPLE_RESERVATION = { id: 'cr-0123456789abcdef0', instanceType: 'm5.xlarge' } as const;
 
@@ -37,9 +52,10 @@ export function zonesOf(region: string, count = 3): string[] {
 }
 
 const isMetal = (name: string): boolean => name.endsWith('.metal');
-const priceOf = ({ cpus, memoryGiB, gpus = 0 }: Shape): number => 0.03 * cpus + 0.005 * memoryGiB + 0.8 * gpus;
+const priceOf = ({ cpus, memoryGiB, gpus = 0, gpuPrice = 0.8 }: Shape): number =>
+  0.03 * cpus + 0.005 * memoryGiB + gpuPrice * gpus;
 
-export function describeType({ name, cpus, memoryGiB, gpus }: Shape): InstanceTypeInfo {
+export function describeType({ name, cpus, memoryGiB, gpus, gpuName = 'A10G' }: Shape): InstanceTypeInfo {
   const arm = /^[a-z]+\d+g/.test(name);
   return {
     InstanceType: name as InstanceTypeInfo['InstanceType'],
@@ -53,7 +69,7 @@ export function describeType({ name, cpus, memoryGiB, gpus }: Shape): InstanceTy
       NetworkCards: [{ MaximumNetworkInterfaces: 3, BaselineBandwidthInGbps: 1 }],
     },
     PlacementGroupInfo: { SupportedStrategies: name.startsWith('t') ? ['spread'] : ['cluster', 'spread'] },
-    GpuInfo: gpus ? { Gpus: [{ Name: 'A10G', Manufacturer: 'NVIDIA', Count: gpus }] } : undefined,
+    GpuInfo: gpus ? { Gpus: [{ Name: gpuName, Manufacturer: 'NVIDIA', Count: gpus }] } : undefined,
   };
 }
 

@@ -44,7 +44,8 @@ export async function heal(sandbox: Sandbox) {
   await sandbox.dynamodb.throttlePartitions();
   await sandbox.calls.stop();
   for (const cluster of sandbox.clusters) {
-    for (const part of [cluster.etcd, cluster.apiServer, cluster.controllerManager]) await part.start();
+    for (const part of [cluster.etcd, cluster.apiServer, cluster.controllerManager, cluster.scheduler])
+      await part?.start();
   }
   await Promise.all(sandbox.functions.map((each) => each.start()));
   for (const { schedule, queue } of sandbox.functions) {
