@@ -1,9 +1,10 @@
 // What runs in a cluster, and what each workload would ask for next. `suggest` and `check` must agree on both.
 
 import * as z from 'zod';
-import { type Address, PODS } from '../../shared/kubernetes/addresses.ts';
+import { PODS } from '../../shared/kubernetes/addresses.ts';
 import type { Kube } from '../../shared/kubernetes/client.ts';
 import type { Metadata } from '../../shared/kubernetes/metadata.ts';
+import { WORKLOAD_KINDS, type WorkloadKind } from '../../shared/kubernetes/workload-kinds.ts';
 import { readFields } from '../../shared/plumbing/field-error.ts';
 import { sumByKey, type Usage } from '../../shared/quota/usage/footprint.ts';
 import type { Requested } from '../../shared/quota/usage/kinds/counted-kind.ts';
@@ -31,13 +32,6 @@ export type Workload = Identity & {
 /** `charged` is what the pods of each namespace are charged now. */
 export type Running = { workloads: Workload[]; charged: Map<string, Usage> };
 
-const CONTROLLERS: readonly (Address & { kind: string })[] = [
-  { apiVersion: 'apps/v1', plural: 'deployments', kind: 'Deployment' },
-  { apiVersion: 'apps/v1', plural: 'statefulsets', kind: 'StatefulSet' },
-  { apiVersion: 'apps/v1', plural: 'daemonsets', kind: 'DaemonSet' },
-  { apiVersion: 'batch/v1', plural: 'cronjobs', kind: 'CronJob' },
-];
-
 /** On a pod that got some of its resources from a LimitRange. */
 const DEFAULTED_ANNOTATION = 'kubernetes.io/limit-ranger';
 
@@ -52,7 +46,10 @@ export function labelOfWorkload({ kind, namespace, name }: Identity): string {
 }
 
 /** A Deployment names its ReplicaSets after itself and the hash that it puts on their pods. */
-function workloadOf({ namespace, name, labels }: Metadata, owners: z.output<typeof ownerSchema>[]): Identity {
+export function workloadOf(
+  { namespace, name, labels }: Pick<Metadata, 'namespace' | 'name' | 'labels'>,
+  owners: z.output<typeof ownerSchema>[] = [],
+): Identity {
   const owner = owners.find(({ controller }) => controller) ?? { kind: 'Pod', name };
   const suffix = `-${labels?.['pod-template-hash']}`;
   return owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix)
@@ -68,10 +65,9 @@ export async function readRunning(kube: Kube, wanted: ReadonlySet<string>, now: 
     return { footprint: podFootprint(created), unspecified: unspecifiedKeys(created) };
   }
 
-  const readController = ({ kind, ...address }: (typeof CONTROLLERS)[number]): Promise<Workload[]> =>
-    listAll(kube, address, (object, { namespace, name, deletionTimestamp }): Workload[] => {
+  const readController = ({ kind, apiVersion, plural, resource }: WorkloadKind): Promise<Workload[]> =>
+    listAll(kube, { apiVersion, plural }, (object, { namespace, name, deletionTimestamp }): Workload[] => {
       if (!wanted.has(namespace) || deletionTimestamp !== undefined) return [];
-      const resource = `${address.plural}.${address.apiVersion.split('/')[0]}`;
       // A DaemonSet has the pods that its nodes call for, so it lacks none.
       const pods = madeBy(resource, object, { nodes: 0 }).find((made) => made.resource === 'pods');
       if (pods === undefined) return [];
@@ -80,7 +76,8 @@ export async function readRunning(kube: Kube, wanted: ReadonlySet<string>, now: 
       return [{ namespace, kind, name, next, missing: pods.copies, rollout }];
     });
 
-  const controllers = (await Promise.all(CONTROLLERS.map(readController))).flat();
+  const kinds = WORKLOAD_KINDS.filter(({ listed }) => listed);
+  const controllers = (await Promise.all(kinds.map(readController))).flat();
   const pods = await listAll(kube, PODS, (object, metadata) => {
     if (!wanted.has(metadata.namespace)) return [];
     const [pod, place] = [readPod(object), readFields(placeSchema, object)];

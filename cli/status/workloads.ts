@@ -3,6 +3,7 @@ import { formatQuantity, ZERO } from '../../shared/kubernetes/quantity.ts';
 import { canonicalKey, resourceOfKey } from '../../shared/quota/spec/keys.ts';
 import { readFootprint } from '../../shared/quota/usage/counted-kinds.ts';
 import { FINISHED_POD_USAGE, sumByKey, type Usage, usageAt } from '../../shared/quota/usage/footprint.ts';
+import { workloadOf } from '../cluster/workloads.ts';
 import { type Figures, largestFirst, type WorkloadUsage } from './report.ts';
 
 export type PodGroup = { namespace: string; kind: string; name: string; usage: Usage };
@@ -19,14 +20,8 @@ const podSchema = z.object({
 });
 
 function controllerOf(pod: unknown): Omit<PodGroup, 'usage'> {
-  const { name, namespace, labels, ownerReferences } = podSchema.parse(pod).metadata;
-  const owner = ownerReferences?.find(({ controller }) => controller);
-  if (owner === undefined) return { namespace, kind: 'Pod', name };
-  // A Deployment names its ReplicaSets after itself and this hash, which saves reading them.
-  const suffix = `-${labels?.['pod-template-hash']}`;
-  return owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix)
-    ? { namespace, kind: 'Deployment', name: owner.name.slice(0, -suffix.length) }
-    : { namespace, kind: owner.kind, name: owner.name };
+  const { metadata } = podSchema.parse(pod);
+  return workloadOf(metadata, metadata.ownerReferences);
 }
 
 /** A pod that waits for room is charged only its count, as a finished one is. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { countSchema as count } from '../../shared/kubernetes/workload-kinds.ts';
 import { readFields } from '../../shared/plumbing/field-error.ts';
-import { countSchema as count } from '../../shared/quota/usage/workloads.ts';
 import { withinManifest } from '../manifest-file.ts';
 import type { Entry, Inventory } from './entries.ts';
 

@@ -1,9 +1,10 @@
 import * as z from 'zod';
+import type { Made } from '../../shared/kubernetes/workload-kinds.ts';
 import { FieldError, readFields } from '../../shared/plumbing/field-error.ts';
 import { RESOURCE_CLAIMS } from '../../shared/quota/spec/keys.ts';
 import { readFootprint } from '../../shared/quota/usage/counted-kinds.ts';
 import type { Footprint } from '../../shared/quota/usage/footprint.ts';
-import { type Made, madeBy, readPodTemplate, withOffspring } from '../../shared/quota/usage/workloads.ts';
+import { madeBy, readPodTemplate, withOffspring } from '../../shared/quota/usage/workloads.ts';
 import { amountsSchema, writtenResourcesSchema } from '../../shared/quota/usage/written-resources.ts';
 import { manifestError, withinManifest } from '../manifest-file.ts';
 import { Cursor } from './cursor.ts';

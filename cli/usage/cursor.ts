@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import type { Made } from '../../shared/kubernetes/workload-kinds.ts';
 import { FieldError, readFields } from '../../shared/plumbing/field-error.ts';
-import type { Made } from '../../shared/quota/usage/workloads.ts';
 import type { Path } from '../manifest-text.ts';
 import { refuseLookalikes } from './known-fields.ts';
 

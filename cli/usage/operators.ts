@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { countSchema as count, hasFinished, type Made } from '../../shared/quota/usage/workloads.ts';
+import { countSchema as count, hasCondition, type Made } from '../../shared/kubernetes/workload-kinds.ts';
 import type { Operand } from './cursor.ts';
 import { sparkPods } from './spark.ts';
 
@@ -31,7 +31,7 @@ const jobSet: Operator = ({ object, spec }) => {
     .at('replicatedJobs')
     .items()
     .map((job) => job.at('template').makes(job.fields({ replicas: count }).replicas ?? 1, 'jobs.batch'));
-  return stopped(jobs, suspend || hasFinished(object.value));
+  return stopped(jobs, suspend || hasCondition(object.value, ['Completed', 'Failed']));
 };
 
 const leaderWorkerSet: Operator = ({ spec, replicas }) => {
@@ -96,7 +96,8 @@ function trainingJob(field: string): Operator {
       .at(field)
       .values()
       .map((role) => role.at('template').makes(role.fields({ replicas: count }).replicas ?? 1));
-    return stopped(pods, spec.at('runPolicy').at('suspend').read(flag) || hasFinished(object.value));
+    const suspend = spec.at('runPolicy').at('suspend').read(flag);
+    return stopped(pods, suspend || hasCondition(object.value, ['Succeeded', 'Failed']));
   };
 }
 

@@ -1,7 +1,7 @@
 // A SparkApplication has no pod template to read. Spark works its pods out from cores, memory and an overhead.
 
 import * as z from 'zod';
-import { countSchema as count, type Made } from '../../shared/quota/usage/workloads.ts';
+import { countSchema as count, type Made } from '../../shared/kubernetes/workload-kinds.ts';
 import { amountSchema } from '../../shared/quota/usage/written-resources.ts';
 import type { Cursor, Operand } from './cursor.ts';
 

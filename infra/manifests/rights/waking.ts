@@ -1,5 +1,5 @@
 import { WOKEN_ANNOTATION } from '../../../shared/deployment/kubernetes-names.ts';
-import { WORKLOAD_KINDS } from '../../../shared/quota/waking/workload-kinds.ts';
+import { WAKEABLE_KINDS } from '../../../shared/kubernetes/workload-kinds.ts';
 import { allOf, IS_OUTSIDE_SYSTEM, literal } from './cel.ts';
 import type { Policy, WriteRight } from './write-right.ts';
 
@@ -32,8 +32,8 @@ function policyFor(plural: string): Policy {
   };
 }
 
-export const WAKING: readonly WriteRight[] = [...WORKLOAD_KINDS.values()].map(({ apiGroup, plural }) => ({
-  apiGroup,
+export const WAKING: readonly WriteRight[] = [...WAKEABLE_KINDS.values()].map(({ group, plural }) => ({
+  apiGroup: group,
   resource: `${plural}/status`,
   grants: [{ functions: ['events', 'audit'], verbs: ['patch'] }],
   policy: () => policyFor(plural),

@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import { ONE } from '../../kubernetes/quantity.ts';
+import { countSchema } from '../../kubernetes/workload-kinds.ts';
 import { readFields } from '../../plumbing/field-error.ts';
 import type { Context } from '../ledger/context.ts';
 import type { ObservedObject } from '../ledger/items.ts';
@@ -14,7 +15,7 @@ import { bounded } from '../usage/bounded.ts';
 import { readFootprint } from '../usage/counted-kinds.ts';
 import { type Footprint, usageOf } from '../usage/footprint.ts';
 import { scopedUsageAt } from '../usage/scoped-usage.ts';
-import { countSchema, madeBy, readPodTemplate, rolloutOf, usageOfCopies } from '../usage/workloads.ts';
+import { madeBy, readPodTemplate, rolloutOf, usageOfCopies } from '../usage/workloads.ts';
 import { type Demand, type Level, type Misfit, misfitIn, VERDICTS } from './fit.ts';
 import { type NamedWorkload, readOffspring } from './offspring.ts';
 

@@ -1,3 +1,5 @@
+import { WORKLOAD_KINDS } from '../../kubernetes/workload-kinds.ts';
+
 export type FailurePolicy = 'Fail' | 'Ignore';
 export const FAILURE_POLICIES: readonly FailurePolicy[] = ['Fail', 'Ignore'];
 
@@ -21,12 +23,7 @@ export function checkAudience(cluster: string, quota: string): string[] {
 }
 
 /** What `checkWorkloads` looks at. */
-export const CHECKED_WORKLOADS = [
-  { kind: 'Deployment', group: 'apps', plural: 'deployments', scales: true },
-  { kind: 'StatefulSet', group: 'apps', plural: 'statefulsets', scales: true },
-  { kind: 'Job', group: 'batch', plural: 'jobs', scales: false },
-  { kind: 'CronJob', group: 'batch', plural: 'cronjobs', scales: false },
-] as const;
+export const CHECKED_WORKLOADS = WORKLOAD_KINDS.filter(({ checked }) => checked);
 /** Advice is not worth a longer wait on every apply while Bursar is down. */
 export const CHECK_TIMEOUT_SECONDS = 3;
 

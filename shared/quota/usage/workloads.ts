@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import { multiplyQuantity } from '../../kubernetes/quantity.ts';
+import { countSchema, type Made, type Scale, WORKLOAD_KINDS } from '../../kubernetes/workload-kinds.ts';
 import { FieldError, readFields } from '../../plumbing/field-error.ts';
 import type { Footprint } from './footprint.ts';
 import type { Requested } from './kinds/counted-kind.ts';
@@ -9,91 +10,10 @@ import { podFootprint, readPod, unspecifiedKeys } from './kinds/pod.ts';
 import type { ScopedUsage } from './scoped-usage.ts';
 import { withDefaultRequests } from './written-resources.ts';
 
-type Path = readonly PropertyKey[];
-
-/** Some identical objects that a workload makes. `path` leads from the workload to their `template`. */
-export type Made = { resource: string; path: Path; template: unknown; copies: number };
-
-export type Scale = {
-  /** How many nodes a DaemonSet runs on. */
-  nodes?: number;
-  /** Takes the place of `spec.replicas`, as an autoscaler or the `scale` subresource does. */
-  replicas?: number;
-};
-
-export const countSchema = z.int32().nonnegative().nullish();
-
-const workloadSchema = z.object({
-  spec: z.object({
-    replicas: countSchema,
-    parallelism: countSchema,
-    completions: countSchema,
-    suspend: z.boolean().nullish(),
-    template: z.unknown().optional(),
-    jobTemplate: z.unknown().optional(),
-    volumeClaimTemplates: z.array(z.unknown()).nullish(),
-  }),
-  status: z.object({ succeeded: countSchema }).nullish(),
-});
-
-const conditionsSchema = z.object({
-  status: z.object({ conditions: z.array(z.object({ type: z.string(), status: z.string() })) }),
-});
-const FINAL_CONDITIONS = ['Complete', 'Completed', 'Succeeded', 'Failed'];
-
-/** Whether a Job, or an operator's job, has ended and will make no more pods. */
-export function hasFinished(job: unknown): boolean {
-  const conditions = conditionsSchema.safeParse(job).data?.status.conditions ?? [];
-  return conditions.some(({ type, status }) => status === 'True' && FINAL_CONDITIONS.includes(type));
-}
-
-type Controller = (workload: z.output<typeof workloadSchema>, scale: Scale, object: unknown) => Made[];
-
-function pods(template: unknown, copies: number): Made {
-  return { resource: 'pods', path: ['spec', 'template'], template, copies };
-}
-
-const replicate: Controller = ({ spec }, { replicas }) => [pods(spec.template, replicas ?? spec.replicas ?? 1)];
-
-const CONTROLLERS = new Map<string, Controller>([
-  ['replicationcontrollers', replicate],
-  ['replicasets.apps', replicate],
-  ['deployments.apps', (_, __, template) => [{ resource: 'replicasets.apps', path: [], template, copies: 1 }]],
-  ['daemonsets.apps', ({ spec }, { nodes = 1 }) => [pods(spec.template, nodes)]],
-  [
-    'statefulsets.apps',
-    ({ spec }, { replicas: copies = spec.replicas ?? 1 }) => [
-      pods(spec.template, copies),
-      ...(spec.volumeClaimTemplates ?? []).map((template, index) => ({
-        resource: 'persistentvolumeclaims',
-        path: ['spec', 'volumeClaimTemplates', index],
-        template,
-        copies,
-      })),
-    ],
-  ],
-  [
-    'jobs.batch',
-    ({ spec, status }, _, job) => {
-      const left = Math.max(0, (spec.completions ?? Number.POSITIVE_INFINITY) - (status?.succeeded ?? 0));
-      return [pods(spec.template, spec.suspend || hasFinished(job) ? 0 : Math.min(spec.parallelism ?? 1, left))];
-    },
-  ],
-  [
-    'cronjobs.batch',
-    ({ spec }) => [
-      {
-        resource: 'jobs.batch',
-        path: ['spec', 'jobTemplate'],
-        template: spec.jobTemplate,
-        copies: spec.suspend ? 0 : 1,
-      },
-    ],
-  ],
-]);
+const KINDS_BY_RESOURCE = new Map(WORKLOAD_KINDS.map((each) => [each.resource, each]));
 
 export function isWorkload(resource: string): boolean {
-  return CONTROLLERS.has(resource);
+  return KINDS_BY_RESOURCE.has(resource);
 }
 
 /** These objects, and all that they make in turn. Throws a FieldError. */
@@ -112,7 +32,7 @@ export function withOffspring(made: Made, scale: Scale = {}): Made[] {
 
 /** All that a workload makes once no rollout is under way, and nothing for another kind. Throws a FieldError. */
 export function madeBy(resource: string, object: unknown, scale: Scale = {}): Made[] {
-  const made = CONTROLLERS.get(resource)?.(readFields(workloadSchema, object), scale, object) ?? [];
+  const made = KINDS_BY_RESOURCE.get(resource)?.makes(object, scale) ?? [];
   return made.flatMap((each) => withOffspring(each, scale));
 }
 

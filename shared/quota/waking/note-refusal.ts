@@ -1,4 +1,5 @@
 import { formatQuantity } from '../../kubernetes/quantity.ts';
+import { WAKEABLE_KINDS as WORKLOAD_KINDS } from '../../kubernetes/workload-kinds.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Refusal } from '../ledger/items.ts';
 import type { Membership } from '../ledger/membership.ts';
@@ -7,7 +8,6 @@ import { guaranteeOf } from '../ledger/tree/guarantees.ts';
 import { canRefuse, labelOf } from '../spec/limits.ts';
 import { growthOf } from '../usage/scoped-usage.ts';
 import { roomLabelOf } from './room.ts';
-import { WORKLOAD_KINDS } from './workload-kinds.ts';
 
 /**
  * One process notes a workload's refusal at most this often. So a workload can have been refused again, unnoted, for

@@ -2,8 +2,8 @@ import { FIELD_MANAGER, WOKEN_ANNOTATION } from '../../deployment/kubernetes-nam
 import { pathOf } from '../../kubernetes/addresses.ts';
 import { hasStatus, type Kube } from '../../kubernetes/client.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
+import { WAKEABLE_KINDS } from '../../kubernetes/workload-kinds.ts';
 import type { Refusal } from '../ledger/items.ts';
-import { WORKLOAD_KINDS } from './workload-kinds.ts';
 
 export type Workload = Pick<Refusal, 'namespace' | 'kind' | 'name' | 'uid'>;
 
@@ -20,7 +20,7 @@ const TIMEOUT_MS = 2000;
 
 export function kubeWorkloads(kube: Kube): Workloads {
   function statusPath({ kind, namespace, name }: Workload): string | undefined {
-    const address = WORKLOAD_KINDS.get(kind);
+    const address = WAKEABLE_KINDS.get(kind);
     return address && `${pathOf({ ...address, namespace, name })}/status`;
   }
 
@@ -31,7 +31,7 @@ export function kubeWorkloads(kube: Kube): Workloads {
       if (object === undefined) return undefined;
       const { uid, deletionTimestamp } = readMetadata(object);
       if (uid !== workload.uid || deletionTimestamp !== undefined) return undefined;
-      return Math.max(0, WORKLOAD_KINDS.get(workload.kind)?.missingPods(object) ?? 0);
+      return Math.max(0, WAKEABLE_KINDS.get(workload.kind)?.missingPods?.(object) ?? 0);
     },
 
     async wake(workload, now) {

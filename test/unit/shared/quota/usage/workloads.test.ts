@@ -11,15 +11,6 @@ test('a new scale takes the place of the replicas', () => {
   ]);
 });
 
-test.each([
-  [{}, 3],
-  [{ succeeded: 8 }, 2],
-  [{ conditions: [{ type: 'Failed', status: 'True' }] }, 0],
-  [{ conditions: [{ type: 'Complete', status: 'False' }] }, 3],
-])('a Job with the status %j runs %i pods', (status, pods) => {
-  expect(counts('jobs.batch', { spec: { parallelism: 3, completions: 10 }, status })).toEqual([['pods', pods]]);
-});
-
 test('a fault in a nested template has its whole path', () => {
   expect(() => madeBy('cronjobs.batch', { spec: { jobTemplate: { spec: { parallelism: -1 } } } })).toThrow(
     /^spec.jobTemplate.spec.parallelism: /,

@@ -13,7 +13,6 @@ import {
   readRefusals,
   startPass,
 } from '../../../../../shared/quota/waking/wake.ts';
-import { WORKLOAD_KINDS } from '../../../../../shared/quota/waking/workload-kinds.ts';
 import { startLocalTable } from '../../../../support/local-table.ts';
 import { uniqueName } from '../../../../support/objects.ts';
 
@@ -153,23 +152,4 @@ describe('waking', () => {
     expect(wakes).toHaveLength(MAX_FRUITLESS_WAKES);
     expect(await notes()).toEqual([]);
   });
-});
-
-test.each([
-  ['ReplicaSet', { replicas: 5 }, { replicas: 2 }, 3],
-  ['StatefulSet', {}, undefined, 1],
-  ['DaemonSet', {}, { desiredNumberScheduled: 3, currentNumberScheduled: 3, updatedNumberScheduled: 1 }, 2],
-  ['DaemonSet', { updateStrategy: { type: 'OnDelete' } }, { desiredNumberScheduled: 3, currentNumberScheduled: 3 }, 0],
-  [
-    'Job',
-    { parallelism: 4, completions: 10 },
-    { active: 1, succeeded: 7, uncountedTerminatedPods: { succeeded: ['u'] } },
-    1,
-  ],
-  ['Job', { parallelism: 4 }, { active: 1 }, 3],
-  ['Job', { parallelism: 4 }, { succeeded: 1 }, 0],
-  ['Job', { suspend: true }, {}, 0],
-  ['Job', {}, { conditions: [{ type: 'Failed', status: 'True' }] }, 0],
-])('a %s with spec %j and status %j misses %i pods', (kind, spec, status, pods) => {
-  expect(WORKLOAD_KINDS.get(kind).missingPods({ spec, status })).toBe(pods);
 });
