@@ -1,14 +1,18 @@
+import type { SandboxOptions } from '../../sandbox/options.ts';
 import { waitFor } from '../../sandbox/wait-for.ts';
 import { deployment } from '../support/objects.ts';
-import { createRig, inSandbox, LONG_WAIT_MS, type Plan, progress, type Rig, scaled } from './rig.ts';
-import { interleave, median, range } from './statistics.ts';
+import { chosen, createRig, inSandbox, LONG_WAIT_MS, type Plan, progress, type Rig, scaled } from './rig.ts';
+import { interleave, median, range, sum } from './statistics.ts';
 
 const PODS = 100;
-/** Not counted: Node compiles a path only once it is hot. */
+const LATE_MS = 3000;
+/** Not timed: Node compiles a path only once it is hot. */
 const WARM_UP_ROUNDS = 1;
-const LIMITERS = {
-  native: (rig: Rig, _: string, namespace: string, hard: object) => rig.addNativeQuota(namespace, hard),
-  bursar: (rig: Rig, tenant: string, _: string, hard: object) => rig.addQuota(tenant, hard),
+const ENTRANTS = ['native', 'bursar', 'late'];
+
+export const SANDBOXES: Record<string, () => Promise<Partial<SandboxOptions>>> = {
+  plain: async () => ({}),
+  likeAws: async () => ({ likeAws: (await import('../../sandbox/like-aws.ts')).likeAws() }),
 };
 
 /** From sending the Deployment until its last pod exists. */
@@ -26,24 +30,48 @@ async function timeFill({ cluster }: Rig, namespace: string, pods: number) {
   return performance.now() - start;
 }
 
-/** How long a healthy Deployment takes to fill a new quota exactly. Bursar paces it as it nears the limit. */
-export function benchFill(plan: Plan) {
+/** A controller folds repeats into one Event's `count`, and drops some when there are many, so this is a lower bound. */
+async function countFailedCreates({ cluster }: Rig, namespace: string) {
+  const events = await cluster.kube.list(`/api/v1/namespaces/${namespace}/events`);
+  return sum(events.filter(({ reason }) => reason === 'FailedCreate').map(({ count = 1 }) => count));
+}
+
+async function takeTurn(rig: Rig, entrant: string, round: number, pods: number) {
+  const tenant = `${entrant}${round}`;
+  const [namespace] = await rig.createNamespaces(tenant, 1);
+  await (entrant === 'native' ? rig.addNativeQuota(namespace, { pods }) : rig.addQuota(tenant, { pods }));
+  await rig.atRest();
+  if (entrant === 'late') rig.sandbox.bus.delay(LATE_MS);
+  const ms = await timeFill(rig, namespace, pods);
+  rig.sandbox.bus.delay();
+  // Events that are still on the bus must not land in the next turn.
+  if (entrant !== 'native') await rig.counted(tenant, pods);
+  const failedCreates = await countFailedCreates(rig, namespace);
+  progress(`fill: ${tenant} took ${Math.round(ms)} ms, with ${failedCreates} FailedCreate`);
+  return { ms, failedCreates };
+}
+
+function fillIn(name: string, options: Partial<SandboxOptions>, plan: Plan) {
   const [pods, rounds] = [scaled(PODS, plan), WARM_UP_ROUNDS + plan.rounds];
   const excludedNamespaces = range(rounds).map((round) => `native${round}-0`);
-  return inSandbox('fill', { excludedNamespaces }, async (sandbox) => {
+  return inSandbox(`fill-${name}`, { ...options, excludedNamespaces }, async (sandbox) => {
     const rig = createRig(sandbox);
-    const turns = await interleave(Object.keys(LIMITERS), rounds, async (name, round) => {
-      const tenant = `${name}${round}`;
-      const [namespace] = await rig.createNamespaces(tenant, 1);
-      await LIMITERS[name](rig, tenant, namespace, { pods });
-      await rig.atRest();
-      const ms = await timeFill(rig, namespace, pods);
-      progress(`fill: ${tenant} took ${Math.round(ms)} ms`);
-      return ms;
-    });
-    const summary = (times: number[]) => ({ pods, medianMs: median(times), slowestMs: Math.max(...times) });
-    return Object.fromEntries(
-      Object.entries(turns).map(([name, times]) => [name, summary(times.slice(WARM_UP_ROUNDS))]),
-    );
+    const turns = await interleave(ENTRANTS, rounds, (entrant, round) => takeTurn(rig, entrant, round, pods));
+    function summary(entrant: string) {
+      const times = turns[entrant].slice(WARM_UP_ROUNDS).map(({ ms }) => ms);
+      const failedCreates = sum(turns[entrant].map((turn) => turn.failedCreates));
+      return { pods, medianMs: median(times), slowestMs: Math.max(...times), failedCreates };
+    }
+    return Object.fromEntries(ENTRANTS.map((entrant) => [entrant, summary(entrant)]));
   });
+}
+
+/** How long a healthy Deployment takes to fill a new quota exactly, and how often it is refused on the way. */
+export async function benchFill(plan: Plan) {
+  // With --like-aws, no sandbox is plain.
+  const names = chosen(SANDBOXES, plan).filter((name) => name === 'likeAws' || !process.env.BURSAR_LIKE_AWS);
+  if (names.length === 0) throw new Error('fill:plain cannot be measured with --like-aws.');
+  const figures = {};
+  for (const name of names) figures[name] = await fillIn(name, await SANDBOXES[name](), plan);
+  return figures;
 }

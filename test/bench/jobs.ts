@@ -19,13 +19,6 @@ export const LIMITERS = {
     const namespaceSelector = { matchLabels: { tenant: 'overlapping' } };
     await rig.addQuota('outer', { pods: scaled(OUTER_LIMIT, plan) }, { namespaceSelector });
   },
-  /** The second quota's scope leaves these pods out, so it costs a webhook call and a recount, and no waiting. */
-  async unconcerned(rig: Rig, plan: Plan) {
-    await rig.addQuota('unconcerned', { pods: scaled(LIMIT, plan) });
-    const namespaceSelector = { matchLabels: { tenant: 'unconcerned' } };
-    const scoped = [{ name: 'jobs', hard: { pods: scaled(OUTER_LIMIT, plan) }, scopes: ['Terminating'] }];
-    await rig.addQuota('scoped', {}, { namespaceSelector, scoped });
-  },
   async child(rig: Rig, plan: Plan) {
     const namespaceSelector = { matchLabels: { tenant: 'child' } };
     await rig.addQuota('parent', { pods: scaled(OUTER_LIMIT, plan) }, { namespaceSelector });

@@ -6,7 +6,7 @@ import { benchAdmission } from './admission.ts';
 import { benchBundle } from './bundle.ts';
 import { benchCapacity, CASES as CAPACITY_CASES } from './capacity.ts';
 import { benchCost } from './cost.ts';
-import { benchFill } from './fill.ts';
+import { benchFill, SANDBOXES } from './fill.ts';
 import { benchIsolation } from './isolation.ts';
 import { benchJobs, LIMITERS } from './jobs.ts';
 import { benchLedger } from './ledger.ts';
@@ -38,7 +38,7 @@ const SECTIONS = {
   cost: benchCost,
 };
 /** These can be run alone, as SECTION:CASE. */
-const CASES = { capacity: CAPACITY_CASES, jobs: LIMITERS, patientJobs: LIMITERS, isolation: TROUBLES };
+const CASES = { capacity: CAPACITY_CASES, fill: SANDBOXES, jobs: LIMITERS, patientJobs: LIMITERS, isolation: TROUBLES };
 const MEASURES = Object.keys(SECTIONS).flatMap((section) => [
   section,
   ...Object.keys(CASES[section] ?? {}).map((name) => `${section}:${name}`),
@@ -71,7 +71,9 @@ const {
   json,
   likeAws = false,
 } = new Command('npm run bench --')
-  .description('Measures Bursar beside its peers in the sandbox. docs/performance.md gives the method.')
+  .description(
+    'Measures Bursar beside a native quota and the floor, in the sandbox. docs/performance.md gives the method.',
+  )
   .addOption(new Option('--only <measure...>', 'run only these sections or cases').choices(MEASURES))
   .option('--rounds <count>', 'turns for each contender', numberWhere(isRounds, 'a whole number from 1 to 50'), 5)
   .option('--size <share>', 'this share of the pods and quotas', numberWhere(isSize, 'over 0 and at most 1'), 1)
@@ -106,7 +108,7 @@ for (const [name, run] of Object.entries(SECTIONS)) {
     console.error(`The section ${name} failed:`, fault);
     process.exitCode = 1;
   }
-  Object.assign(results, { seconds: Math.round(process.uptime()), targets: judgeTargets(results.sections) });
+  Object.assign(results, { seconds: Math.round(process.uptime()), targets: await judgeTargets(results) });
   if (json !== undefined) writeFileSync(json, `${JSON.stringify(results, rounded, 2)}\n`);
 }
 

@@ -6,10 +6,9 @@ export const LABELS = {
   native: 'Native ResourceQuota',
   nothing: 'Webhook that does nothing',
   floor: 'Floor: the two writes alone',
-  swap: 'Compare-and-swap (ours)',
   bursar: 'Bursar',
   overlapping: 'Bursar, inside a second quota',
-  unconcerned: 'Bursar, inside a second quota that reserves nothing',
+  late: 'Bursar, with events 3 s late',
   child: 'Bursar, under a parent that selects it too',
 };
 
@@ -29,27 +28,48 @@ export function pointsLost(alone, overlapping) {
   return median(alone.rounds.map((percent, round) => percent - overlapping.rounds[round]));
 }
 
-function jobTargets(pace: string) {
-  return ({ native, bursar, overlapping }) => [
+function jobTargets(pace: string, leastRatio: number, mostPoints: number) {
+  return ({ native, bursar, overlapping, child }) => [
     [
-      `Short jobs done at a limit, to a native quota, ${pace} clients`,
+      `Short jobs at a limit, ${pace} clients, to a native quota`,
       native && bursar && medianRatio(bursar.rounds, native.rounds),
       'at least',
-      0.85,
+      leastRatio,
     ],
-    [
-      `Points of the limit lost inside a second quota, ${pace} clients`,
-      bursar && overlapping && pointsLost(bursar, overlapping),
-      'at most',
-      10,
-    ],
+    ...Object.entries({ 'inside a second quota': overlapping, 'under a parent that selects them too': child }).map(
+      ([where, figures]) => [
+        `Points lost ${where}, ${pace} clients`,
+        bursar && figures && pointsLost(bursar, figures),
+        'at most',
+        mostPoints,
+      ],
+    ),
   ];
+}
+
+const FILLS = { plain: { label: 'plain', mostSeconds: 1.5 }, likeAws: { label: 'like AWS', mostSeconds: 6 } };
+
+function fillTargets(sandboxes) {
+  return Object.entries(sandboxes).flatMap(([name, { bursar, late }]) => {
+    const { label, mostSeconds } = FILLS[name];
+    return [
+      [`A Deployment fills a quota of ${bursar.pods}, ${label}, s`, bursar.medianMs / 1000, 'at most', mostSeconds],
+      [`Its FailedCreate Events, ${label}`, bursar.failedCreates, 'at most', 0],
+      [`Its FailedCreate Events when events are 3 s late, ${label}`, late?.failedCreates, 'at most', 0],
+    ];
+  });
+}
+
+/** The bill needs the sections `cost` and `offerings` at full size. */
+async function exampleDollars(results) {
+  if (results.size !== 1 || !results.sections.offerings) return null;
+  // This loads the CDK, which must not weigh on the process that plays the gateway while other sections are timed.
+  return (await import('./cost-page.ts')).headlineDollars(results);
 }
 
 /** For each section, rows of a measure, its value, and the target. The value of a case that was not run is undefined. */
 const TARGETS = {
   admission: (figures) => [
-    ['Pods a second at 32, to compare-and-swap', against(figures, 'swap', 'burst', 'perSecond'), 'at least', 3],
     ['Pods a second at 32, to the floor', against(figures, 'floor', 'burst', 'perSecond'), 'at least', 0.7],
     ['Failed creates at 32', figures.contenders.bursar.burst.errors, 'at most', 0],
     ['Median create at 1, to the floor', against(figures, 'floor', 'serial', 'medianMs'), 'at most', 1.3],
@@ -68,7 +88,7 @@ const TARGETS = {
   ],
   capacity: ({ cases, ratios }) => [
     ['Write units for a lone pod among 200', cases.alone200?.write, 'at most', 12],
-    ['Read units for a lone pod among 200', cases.alone200?.read, 'at most', 18],
+    ['Read units for a lone pod among 200', cases.alone200?.read, 'at most', 14],
     ['Write units for a lone pod among 2,000', cases.alone2000?.write, 'at most', 18],
     ['Read units for a lone pod among 2,000', cases.alone2000?.read, 'at most', 27],
     ['Units a pod, 2,000 pods to 200, alone', ratios.alone, 'at most', 1.5],
@@ -83,9 +103,9 @@ const TARGETS = {
     ['Large: audit peak memory, MiB', large.peakMemoryMiB.audit, 'under', FUNCTIONS.audit.memoryMiB],
     ['Large: forwarder peak memory, MiB', large.peakMemoryMiB.forwarder, 'under', FUNCTIONS.forwarder.memoryMiB],
   ],
-  fill: ({ bursar }) => [['A Deployment fills its quota, s', bursar.medianMs / 1000, 'at most', 6]],
-  jobs: jobTargets('eager'),
-  patientJobs: jobTargets('patient'),
+  fill: fillTargets,
+  jobs: jobTargets('eager', 0.9, 8),
+  patientJobs: jobTargets('patient', 0.85, 10),
   namespaces: ({ readyMs, crashes, peakMemoryMiB }) => [
     ['One quota over many namespaces: Ready, s', readyMs / 1000, 'at most', 120],
     ['Many namespaces: functions that crashed', crashes, 'at most', 0],
@@ -118,12 +138,14 @@ const TARGETS = {
       'at most',
       Math.max(2000, Math.round(3 * (idle?.p99Ms ?? 0))),
     ]),
+  cost: async (_, results) => [["The example's monthly cost, $", await exampleDollars(results), 'at most', 55]],
 };
 
 /** `met` is null for what could not be measured. */
-export function judgeTargets(sections) {
-  return Object.entries(sections)
-    .flatMap(([name, figures]) => TARGETS[name]?.(figures) ?? [])
+export async function judgeTargets(results) {
+  const rows = Object.entries(results.sections).map(([name, figures]) => TARGETS[name]?.(figures, results) ?? []);
+  return (await Promise.all(rows))
+    .flat()
     .filter(([, value]) => value !== undefined)
     .map(([measure, value, relation, bound]) => ({
       measure,
@@ -203,12 +225,13 @@ const TABLES = {
     }),
   ],
   offerings: (figures) => [table([['Offerings', ''], ...Object.entries(figures)])],
-  fill: (figures) => [
-    records(
-      'Filling a quota',
-      mapped(figures, (each) => each),
+  fill: (sandboxes) =>
+    Object.entries(sandboxes).map(([name, figures]) =>
+      records(
+        `Filling a quota, ${FILLS[name].label}`,
+        mapped(figures, (each) => each),
+      ),
     ),
-  ],
   jobs: jobTable('eager'),
   patientJobs: jobTable('patient'),
   namespaces: ({ peakMemoryMiB, ...figures }) => [
