@@ -18,9 +18,12 @@ type Answer = 'allowed' | Result;
 /** `at` is when the API server made the call. */
 type Call = { server: ApiServer; quota: TenantQuota; write: Write; at: number };
 
+const JOB = { apiVersion: 'batch/v1', kind: 'Job' };
+const REPLICA_SET = { apiVersion: 'apps/v1', kind: 'ReplicaSet' };
 const OUTCOMES = { allowed: 'grants', denied: 'denials', paused: 'pauses', undecided: 'undecided' } as const;
 
 function toRequest(clusterName: string, quota: string, { before, after, owner }: Write, now: number): Request {
+  const controller = after.state.workload?.kind === 'Job' ? JOB : REPLICA_SET;
   return {
     clusterName,
     quota,
@@ -36,7 +39,7 @@ function toRequest(clusterName: string, quota: string, { before, after, owner }:
     at: now,
     deadline: after.state.deadlineSeconds,
     user: owner === undefined ? 'someone' : 'a controller',
-    owner: owner === undefined ? undefined : { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: owner, uid: owner },
+    owner: owner === undefined ? undefined : { ...controller, name: owner, uid: owner },
   };
 }
 

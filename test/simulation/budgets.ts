@@ -1,11 +1,11 @@
 // The promises of budgets: no Reserve budget is overspent by the pods admitted in its period, and no pod is metered twice.
 
-import { measureUnrecorded } from '../../shared/quota/ledger/budgets/meter.ts';
 import type { ApiServer, Result } from './api-server.ts';
 import { beatEverywhere, expectConvergence, rest } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
-import { onlookerOf, runAuditOf } from './functions.ts';
+import { runAuditOf } from './functions.ts';
 import { must } from './must.ts';
+import { reportedUsage } from './reports.ts';
 import type { Process } from './scheduler.ts';
 import type { Story } from './story.ts';
 import { addCluster, applyQuotas, expectThat } from './story.ts';
@@ -25,18 +25,6 @@ function usedBy({ from, until, sizes }: Life, start: number, end: number): numbe
     const [begin, finish] = [Math.max(start, from, at), Math.min(end, until ?? end, sizes[index + 1]?.[0] ?? end)];
     return sum + size * Math.max(0, finish - begin);
   }, 0);
-}
-
-async function metered(world: World, server: ApiServer, quota: string): Promise<number> {
-  const name = { clusterName: server.name, quota };
-  const [record, meter] = [must(world.table.get('quota', name)), world.table.get('meter', name)];
-  const recorded = world.table.all('meterDay').filter((day) => day.clusterName === server.name && day.quota === quota);
-  const until = Math.max(meter?.recordedUntil ?? 0, ...recorded.map((day) => day.recordedUntil));
-  const recent = await measureUnrecorded(onlookerOf(world), record, until);
-  return [...recorded.flatMap((day) => day.entries), ...recent].reduce(
-    (sum, { amounts }) => sum + Number(amounts.get('requests.cpu') ?? 0n),
-    0,
-  );
 }
 
 /** Creates a pod and plays scheduler and kubelet for it, which ends it by its deadline. */
@@ -145,7 +133,8 @@ export async function budgets(world: World): Promise<void> {
   }
 
   const truth = sum(lives, 0, scheduler.now);
-  const total = (await Promise.all(world.servers.map((server) => metered(world, server, 'x')))).reduce((a, b) => a + b);
+  const reports = await Promise.all(world.servers.map((server) => reportedUsage(server, 'x')));
+  const total = reports.flatMap((report) => [...report.values()]).reduce((a, b) => a + b, 0);
   if (world.table.all('meterDay').some(({ date }) => date === '1970-01-02')) world.count('meteredAcrossMidnight');
   // The end of a pod whose event is lost, or is given up on, is guessed.
   if (lostEvent > 0 || faults.crash) return expectNoneMeteredTwice(world, lives);
@@ -182,7 +171,13 @@ export const CLASS_STORIES: Record<string, (story: Story) => Promise<void>> = {
   async podsCountAgainstTheClassesTheyCouldUse(story) {
     const { world, server, self } = story;
     server.nodes.set('small-node', { model: 'small' });
-    await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9 }, models: { large: 1, small: 2 } } });
+    await applyQuotas(story, {
+      x: {
+        tenants: ['oil'],
+        hard: { pods: 9 },
+        classes: { large: { model: 'large', pods: 1 }, small: { model: 'small', pods: 2 } },
+      },
+    });
     async function expectCreate(name: string, model: string | undefined, expected: Result): Promise<void> {
       const result = await server.create(self, 'a', 'pods', name, { size: 1, model });
       if (result !== expected)

@@ -5,15 +5,31 @@ import type { World } from './world.ts';
 
 const MAX_RECEIVES = 3;
 
-export type EventPath = { downUntil: number };
+/** An outage ends by itself at `downUntil`. A pause lasts until it is ended. Neither loses an event. */
+export type EventPath = { downUntil: number; pausedAt?: number; pause(): void; resume(): void };
 
 /** The forwarder, the bus and the queue: they batch changes, and delay, reorder, repeat and lose the batches. */
 export function connectEventPath(world: World): EventPath {
   const { scheduler, dice } = world;
-  const path: EventPath = { downUntil: 0 };
+  const queued: [ApiServer, Change[]][] = [];
+  const path: EventPath = {
+    downUntil: 0,
+    pause() {
+      world.count('eventPauses');
+      path.pausedAt ??= scheduler.now;
+    },
+    resume() {
+      path.pausedAt = undefined;
+      for (const [server, batch] of queued.splice(0)) deliver(server, batch, 1);
+    },
+  };
   const unsent = new Map<ApiServer, Change[]>();
 
   function deliver(server: ApiServer, batch: Change[], receive: number): void {
+    if (path.pausedAt !== undefined) {
+      queued.push([server, batch]);
+      return;
+    }
     const late = receive > 1 || dice.chance(world.weather.lateEvent);
     const outage = Math.max(0, path.downUntil - scheduler.now);
     const retry = (succeeded: boolean): void => {

@@ -1,14 +1,17 @@
 import { parseArgs } from 'node:util';
 import { explore, replay } from './explore.ts';
-import { simulate, simulateMany } from './simulate.ts';
+import { simulate } from './simulate.ts';
 import { SMALL_CASES } from './small-cases.ts';
-import type { Counts } from './world.ts';
+import { simulateOnThreads } from './threads.ts';
 
 const USAGE = `Usage: npm run simulate -- [OPTION]
-  --runs N [--from SEED]    run N random schedules (2000, from seed 1)
+  --runs N [--from SEED]    run N random schedules (2300, from seed 1)
+  --jobs N                  run them on N threads (1)
   --seed SEED               replay one schedule, printing every step
   --explore [--case NAME]   try every order of each small case, or of one
   --case NAME --path STEPS  replay one order of a small case`;
+
+const MAX_JOBS = 256;
 
 function whole(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new Error(`"${text}" is not a whole number.`);
@@ -24,22 +27,38 @@ async function exploreEach(names: string[]): Promise<string | undefined> {
   return undefined;
 }
 
+async function runMany(from: number, runs: number, jobs: number): Promise<string | undefined> {
+  if (jobs < 1 || jobs > MAX_JOBS) throw new Error(`--jobs must be from 1 to ${MAX_JOBS}.`);
+  const { counts, findings, failure } = await simulateOnThreads({ from, runs }, jobs);
+  const print = (count: number | undefined, what: string): void => console.log(`${String(count).padStart(12)} ${what}`);
+  for (const what of Object.keys(counts).sort()) print(counts[what], what);
+  if (findings.size > 0) console.log('Schedules that found a known fault:');
+  for (const [kind, { schedules, firstSeed }] of [...findings].sort())
+    print(schedules, `${kind}, first with seed ${firstSeed}`);
+  return failure && `Seed ${failure.seed}: ${failure.reason}\nReplay it: npm run simulate -- --seed ${failure.seed}`;
+}
+
 async function run(): Promise<string | undefined> {
   const text = { type: 'string' } as const;
-  const options = { runs: text, from: text, seed: text, case: text, path: text, explore: { type: 'boolean' } } as const;
+  const options = {
+    runs: text,
+    from: text,
+    jobs: text,
+    seed: text,
+    case: text,
+    path: text,
+    explore: { type: 'boolean' },
+  } as const;
   const { values } = parseArgs({ options });
-  if (values.seed !== undefined) return simulate(whole(values.seed), {}, console.log);
+  if (values.seed !== undefined) return (await simulate(whole(values.seed), console.log)).failure?.reason;
   if (values.explore) return exploreEach(values.case === undefined ? Object.keys(SMALL_CASES) : [values.case]);
   if (values.case !== undefined) return replay(values.case, values.path?.split(',').map(whole) ?? [], console.log);
-  const counts: Counts = {};
-  const failure = await simulateMany(whole(values.from ?? '1'), whole(values.runs ?? '2000'), counts);
-  for (const what of Object.keys(counts).sort()) console.log(`${String(counts[what]).padStart(12)} ${what}`);
-  return failure;
+  return runMany(whole(values.from ?? '1'), whole(values.runs ?? '2300'), whole(values.jobs ?? '1'));
 }
 
 try {
   const failure = await run();
-  console.log(failure ?? 'No promise was broken.');
+  console.log(failure ?? 'No promise was broken, other than by a known fault.');
   process.exitCode = failure === undefined ? 0 : 1;
 } catch (fault) {
   console.error(fault instanceof TypeError && !('code' in fault) ? fault : `${(fault as Error).message}\n${USAGE}`);

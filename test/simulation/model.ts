@@ -6,6 +6,18 @@ export type Kind = 'pods' | 'persistentvolumeclaims';
 /** `timed` and `untimed` are the same scoped entry under two scopes. */
 export type LimitName = 'pods' | 'cpu' | 'timed' | 'untimed' | 'storage';
 
+/** Time zones whose clocks never change. */
+export const UTC_OFFSET_HOURS = { UTC: 0, 'Asia/Tokyo': 9, 'Asia/Kolkata': 5.5, 'America/Bogota': -5 };
+
+/** A budget of cpu. Unless it says otherwise, it is for a day in UTC. `scoped` names a class. */
+export type Budget = {
+  hours: number;
+  enforcement: 'Stop' | 'Reserve';
+  period?: 'Day' | 'Week' | 'Month';
+  timeZone?: keyof typeof UTC_OFFSET_HOURS;
+  scoped?: string;
+};
+
 export type Spec = {
   /** The values of the `tenant` label that it selects. */
   tenants: readonly string[];
@@ -14,10 +26,9 @@ export type Spec = {
   failOpen?: boolean;
   fleet?: string;
   parent?: string;
-  /** Limits on the pods of each GPU model. Only stories use these, and judge them by themselves. */
-  models?: Record<string, number>;
-  /** A daily budget of cpu. */
-  budget?: { hours: number; enforcement: 'Stop' | 'Reserve' };
+  /** By name, limits on the pods of one GPU model. The schedules that use these judge them by themselves. */
+  classes?: Record<string, { model: string; pods: number }>;
+  budget?: Budget;
   guaranteed?: Partial<Record<LimitName, number>>;
   /** `whenFull: Wait`, with this `maxWaiting`. */
   maxWaiting?: number;
@@ -35,6 +46,13 @@ export type TenantQuota = {
   deleted: boolean;
 };
 
+/** What a pod belongs to. The kind `Pod` is a bare pod, and `index` is a pod's place in an Indexed Job. */
+export type Workload = { kind: 'Pod' | 'ReplicaSet' | 'Job'; name: string; index?: number; initContainer?: boolean };
+export type Ending = 'Completed' | 'DeadlineExceeded' | 'Evicted' | 'NodeLost';
+
+/** A pod's `terminationGracePeriodSeconds`. */
+export const GRACE_SECONDS = 30;
+
 /** `gatedAt` is set while a pod has the gate. */
 export type State = {
   size: number;
@@ -50,6 +68,9 @@ export type State = {
   node?: string;
   boundAt?: number;
   endedAt?: number;
+  ending?: Ending;
+  /** A pod with this is given to the product as a whole manifest, which the product's own code must read. */
+  workload?: Workload;
 };
 
 export type Thing = {

@@ -17,7 +17,7 @@ const negated = (number: string): string => `-${number}`;
 const orAnyItem = (condition: string): string => `${condition} + ' OR attribute_exists(pk)'`;
 
 const ADMISSION: Mutation[] = [
-  { rule: 'A1 own token', edits: [replace('own-token', 'request.uid + request.baseRv')], seed: 231 },
+  { rule: 'A1 own token', edits: [replace('own-token', 'request.uid + request.baseRv')], seed: 263 },
   { rule: 'A2 before A3', edits: [moveBefore('hold-before-charge', 'charge-landed')] },
   { rule: 'A3 generation', edits: [replace('new-generation', "'always the same'")], case: 'lowered-limit' },
   {
@@ -38,7 +38,7 @@ const REFUSALS: Mutation[] = [
   { rule: 'Pacing: a source waits for its holds', edits: [drop('paced')] },
   { rule: 'Pacing: a grant with no reads counts the holds', edits: [replace('unread-holds-capped', 'maxHolds')] },
   { rule: 'Pacing: stands aside without events', edits: [replace('pacing-needs-events', '!heartbeat')] },
-  { rule: 'Pacing: many owners share half', edits: [replace('many-owners', 'false')], seed: 393 },
+  { rule: 'Pacing: many owners share half', edits: [replace('many-owners', 'false')], seed: 449 },
   { rule: 'Pacing: a client with no owner', edits: [replace('ownerless-paced', '[]')] },
   { rule: 'Overlap: a grant waits for the others', edits: [replace('await-other-grants', 'undefined')] },
   { rule: 'Overlap: so does one far from the limit', edits: [replace('overlap-far-from-limit', '[]')] },
@@ -47,7 +47,7 @@ const REFUSALS: Mutation[] = [
   { rule: 'Overlap: an earlier try of an update is no denial', edits: [replace('note-of-earlier-try', 'false')] },
   { rule: 'Overlap: a silent quota pauses the request', edits: [replace('silent-quota-pauses', 'undefined')] },
   { rule: 'Overlap: a pending hold is no grant', edits: [drop('pending-is-no-grant')] },
-  { rule: "Overlap: the others' parents are waited for", edits: [drop('others-parents')], seed: 57 },
+  { rule: "Overlap: the others' parents are waited for", edits: [drop('others-parents')], seed: 65 },
   { rule: 'Overlap: a hold is taken back only with a refusal', edits: [replace('refused-by-others', 'own')] },
   {
     rule: 'Reserve: a pod that was never seen on a node may have run',
@@ -84,12 +84,12 @@ const WAITING: Mutation[] = [
   {
     rule: "Waiting: a fleet's quota that only warns needs room too",
     edits: [replace('enforced-by-any-member', "({ member }) => member.mode === 'Enforce'")],
-    seed: 212,
+    seed: 242,
   },
   { rule: 'Waiting: the next entry is checked', edits: [replace('check-next-entry', 'false')] },
   { rule: 'Waiting: a late event takes no entry away', edits: [replace('late-event-keeps-entry', 'false')] },
   { rule: 'Waiting: priority comes first', edits: [drop('priority-first')] },
-  { rule: 'Waiting: the oldest comes next', edits: [replace('oldest-next', negated)], seed: 100 },
+  { rule: 'Waiting: the oldest comes next', edits: [replace('oldest-next', negated)], seed: 114 },
   { rule: 'Waiting: smaller pods pass for a while', edits: [replace('passing-ends', 'true')] },
   { rule: 'Waiting: and then no longer', edits: [replace('passing-ends', 'false')] },
   { rule: 'Waiting: a refused pod is passed over', edits: [replace('refused-pod-passed-over', 'false')] },
@@ -119,7 +119,7 @@ const TREES: Mutation[] = [
   { rule: 'Trees: a parent that is gone limits nothing', edits: [replace('deleted-parent', 'false')] },
   { rule: "T2 a parent counts its children's namespaces", edits: [drop('parent-counts-children')] },
   { rule: "T3 a child's webhook covers its parents' limits", edits: [replace('webhook-covers-parents', '[]')] },
-  { rule: 'T4 the holds are carried', edits: [replace('holds-carried', '[]')], seed: 171 },
+  { rule: 'T4 the holds are carried', edits: [replace('holds-carried', '[]')], seed: 195 },
   { rule: 'T4 the usage is carried', edits: [replace('usage-carried', '[]')] },
   { rule: 'T4 the parent charges what was carried', edits: [replace('parent-reopens', 'false')] },
   {
@@ -127,7 +127,7 @@ const TREES: Mutation[] = [
     edits: [replace('count-renews-lists', (it) => `above.length > 0 && ${it}`)],
   },
   { rule: 'A relist renews the cached lists', edits: [drop('relist-renews-lists')] },
-  { rule: 'T5 a former parent lets go', edits: [drop('former-parent-lets-go')], seed: 101 },
+  { rule: 'T5 a former parent lets go', edits: [drop('former-parent-lets-go')], seed: 115 },
   { rule: 'Trees: a parent is Ready once its children follow', edits: [replace('children-follow-first', 'true')] },
   { rule: 'Guarantees: siblings share only the rest', edits: [replace('siblings-share-rest', 'hardAt(limit, time)')] },
   { rule: "Guarantees: a child's own is not shared room", edits: [replace('own-room-not-shared', 'growth')] },
@@ -166,7 +166,7 @@ const BUDGETS: Mutation[] = [
   { rule: 'Meter: a tombstone stays until its run is recorded', edits: [replace('tombstone-until-recorded', 'dead')] },
   { rule: 'Meter: no sighting overwrites another unread', edits: [replace('no-unread-overwrite', "'current'")] },
   { rule: 'Meter: a run keeps its earlier sizes', edits: [drop('earlier-sizes-kept')] },
-  { rule: 'Meter: an end that was seen beats a guess', edits: [replace('seen-end-beats-guess', negated)], seed: 172 },
+  { rule: 'Meter: an end that was seen beats a guess', edits: [replace('seen-end-beats-guess', negated)], seed: 196 },
 ];
 
 const MIRRORS: Mutation[] = [
@@ -201,7 +201,7 @@ const RECOUNT: Mutation[] = [
     edits: [replace('narrowing-rereads-record', 'listed')],
     case: 'narrowed-under-an-old-record',
   },
-  { rule: "Narrowing keeps the fleet's limits", edits: [drop('narrowing-keeps-fleet')], seed: 9 },
+  { rule: "Narrowing keeps the fleet's limits", edits: [drop('narrowing-keeps-fleet')], seed: 10 },
   {
     rule: 'R4 always writes',
     edits: [
@@ -243,7 +243,7 @@ const SETTLE: Mutation[] = [
     ],
   },
   { rule: 'S2 before S3', edits: [moveBefore('subtotals-read-third', 'holds-read-second')] },
-  { rule: 'S2 merges only the same baseRv', edits: [replace('merge-same-base', '() => 0')], seed: 78 },
+  { rule: 'S2 merges only the same baseRv', edits: [replace('merge-same-base', '() => 0')], seed: 89 },
   { rule: 'S2 merges only within a quota', edits: [drop('slot-per-quota')] },
   {
     rule: 'S4 raises only to U',

@@ -17,7 +17,8 @@ type Result = { passed: boolean; output: string };
 
 const COPIED = ['package.json', 'shared', 'test/simulation', 'test/contract', 'test/support', 'test/data/stored'];
 const SIMULATOR = 'test/simulation/main.ts';
-const SCHEDULES = [SIMULATOR, '--runs', '2000'];
+/** Every eighth seed is a workday, so these include 2,000 races. */
+const SCHEDULES = [SIMULATOR, '--runs', '2300'];
 const EXPLORE = [SIMULATOR, '--explore'];
 const CONTRACT = ['node_modules/vitest/vitest.mjs', 'run', '--dir', 'test/contract', '--bail', '1'];
 const TIMEOUT_MS = 30 * 60_000;

@@ -1,7 +1,11 @@
-import { expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { KNOWN_FAULTS } from './known-faults.ts';
 import { simulate, simulateMany } from './simulate.ts';
+import type { Tally } from './tally.ts';
+import { simulateOnThreads } from './threads.ts';
 
-const SCHEDULES = 2000;
+/** Every eighth seed is a workday, so these include 2,000 races. */
+const SCHEDULES = 2300;
 
 /** About half of what these seeds give, so that a simulator which stops reaching something fails. */
 const AT_LEAST = {
@@ -50,21 +54,49 @@ const AT_LEAST = {
   returns: 30,
   rebuilds: 70,
   schedulesWithSplitSubtotals: 250,
+  workdays: 250,
+  trueFigures: 600,
+  eventPauses: 40,
+  idleGuarantees: 130,
+  roomRightlyKept: 35,
+  jobsFinished: 25,
+  podsEndedDeadlineExceeded: 30,
+  podsEndedEvicted: 17,
+  podsEndedNodeLost: 30,
 };
 
-test(`the promises hold in ${SCHEDULES} schedules, which reach every kind of fault and edit`, async () => {
-  const counts = {};
-  expect(await simulateMany(1, SCHEDULES, counts)).toBeUndefined();
-  expect(counts.schedules).toBe(SCHEDULES);
-  for (const [what, least] of Object.entries(AT_LEAST)) expect(counts[what], what).toBeGreaterThanOrEqual(least);
-}, 300_000);
+describe(`in ${SCHEDULES} schedules`, () => {
+  let tally: Tally;
+  beforeAll(async () => {
+    tally = await simulateMany(1, SCHEDULES);
+  }, 300_000);
+
+  test('the promises hold, but for the known faults', () => {
+    expect(tally.failure).toBeUndefined();
+    expect(tally.counts.schedules).toBe(SCHEDULES);
+  });
+
+  test('every kind of mishap and edit is reached', () => {
+    for (const [what, least] of Object.entries(AT_LEAST))
+      expect(tally.counts[what], what).toBeGreaterThanOrEqual(least);
+  });
+
+  test('every known fault is still found', () => {
+    const mended = KNOWN_FAULTS.filter((kind) => !tally.findings.has(kind));
+    expect(mended, 'If these are mended, take them out of known-faults.ts').toEqual([]);
+  });
+});
+
+test('several threads come to the same tally as one', async () => {
+  expect(await simulateOnThreads({ from: 1, runs: 60 }, 2)).toEqual(await simulateMany(1, 60));
+});
 
 test('a seed replays the same steps, and another seed others', async () => {
-  const traceOf = async (seed) => {
-    const lines = [];
-    await simulate(seed, {}, (line) => lines.push(line));
+  const traceOf = async (seed: number): Promise<string> => {
+    const lines: string[] = [];
+    await simulate(seed, (line) => lines.push(line));
     return lines.join('\n');
   };
-  expect(await traceOf(7)).toBe(await traceOf(7));
+  for (const seed of [7, 24]) expect(await traceOf(seed)).toBe(await traceOf(seed));
   expect(await traceOf(7)).not.toBe(await traceOf(9));
 });

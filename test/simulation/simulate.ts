@@ -1,3 +1,4 @@
+import type { Thresholds } from '../../shared/quota/ledger/context.ts';
 import { budgets, CLASS_STORIES } from './budgets.ts';
 import { burst } from './burst.ts';
 import { createDice, type Dice } from './dice.ts';
@@ -5,14 +6,19 @@ import { RARE_RACES } from './rare-races.ts';
 import { MIRROR_STORIES, REFUSAL_STORIES } from './refusals.ts';
 import { storm } from './storm.ts';
 import { oneOf } from './story.ts';
+import { addTo, emptyTally, type Tally } from './tally.ts';
 import { TREE_STORIES } from './trees.ts';
 import { WAITING_STORIES } from './waiting.ts';
+import { competingTeams, spendingTeams } from './workday/organisations.ts';
+import { workday } from './workday/workday.ts';
 import { type Counts, World } from './world.ts';
 
 /** A pod's share weighs about 100 bytes, so the middle one narrows some subtotals and not others. */
 const NARROWING = [{}, {}, { narrowSubtotalAboveBytes: 150 }, { narrowSubtotalAboveBytes: 0, narrowHoldAboveBytes: 0 }];
 
-const SCHEDULES = [
+type Schedule = (world: World) => Promise<void>;
+
+const SCHEDULES: Schedule[] = [
   burst,
   (world: World) => oneOf(world.mirrors ? MIRROR_STORIES : REFUSAL_STORIES)(world),
   oneOf(WAITING_STORIES),
@@ -20,7 +26,7 @@ const SCHEDULES = [
   budgets,
 ];
 
-function thresholdsFor(dice: Dice) {
+function thresholdsFor(dice: Dice): Partial<Thresholds> {
   return {
     ...dice.pick([{}, { splitAboveObjects: [0] }, { splitAboveObjects: [1, 3] }]),
     ...dice.pick([{}, { countStepNamespaces: 1 }]),
@@ -29,32 +35,55 @@ function thresholdsFor(dice: Dice) {
   };
 }
 
-/** Runs the schedule of one seed, and returns the promise that it broke, if any. */
-export async function simulate(seed: number, counts: Counts = {}, trace?: (line: string) => void) {
-  const dice = createDice(seed);
-  const shape = { pageSize: dice.pick([1, 2, 100, 100]), thresholds: thresholdsFor(dice), instances: 2 };
-  const world = new World({ dice, counts, trace, ...shape });
-  world.mirrors = seed % 5 === 0;
-  const schedule = SCHEDULES[seed % 14] ?? storm;
+/** One seed in this many is a workday. */
+const WORKDAY_EVERY = 8;
+
+/** The schedule with this number, among those that race the protocol's steps against each other. */
+function raceOf(world: World, number: number): Schedule {
+  world.mirrors = number % 5 === 0;
+  const schedule = SCHEDULES[number % 14] ?? storm;
   // The stories count on rivals being found, which a burst does not promise.
-  if (seed % 3 === 0 && [burst, storm].includes(schedule))
+  if (number % 3 === 0 && [burst, storm].includes(schedule))
     world.thresholds = { ...world.thresholds, burstAboveHolds: 1 };
-  if (seed % 8 === 1 && schedule === storm) world.admissionPool.size = 1 + (seed % 3);
+  if (number % 8 === 1 && schedule === storm) world.admissionPool.size = 1 + (number % 3);
+  return schedule;
+}
+
+function workdayOf(number: number): Schedule {
+  return (world) => workday(world, number % 3 === 0 ? competingTeams : spendingTeams);
+}
+
+/** Runs the schedule of one seed. */
+export async function simulate(seed: number, trace?: (line: string) => void): Promise<Tally> {
+  const isWorkday = seed % WORKDAY_EVERY === 0;
+  const workdays = Math.floor(seed / WORKDAY_EVERY);
+  // Each family numbers its schedules from 1, so that a seed's remainders do not decide both its family and its shape.
+  const number = isWorkday ? workdays : seed - workdays;
+  const dice = createDice(number);
+  const counts: Counts = {};
+  const shape = { pageSize: dice.pick([1, 2, 100, 100]), thresholds: thresholdsFor(dice), instances: 2 };
+  const world = new World({ dice, counts, trace, ...shape, ...(isWorkday && { pageSize: 100 }) });
+  const schedule = isWorkday ? workdayOf(number) : raceOf(world, number);
   // After a broken promise no more steps are taken, so what follows may throw. The first failure is the one that counts.
   await schedule(world).catch((fault: unknown) => world.scheduler.vet(fault));
   world.count('schedules');
   world.count('steps', world.scheduler.taken);
   if (world.table.all('subtotal').some(({ parts }) => parts.size > 1)) world.count('schedulesWithSplitSubtotals');
-  return world.scheduler.failure;
+  const reason = world.scheduler.failure;
+  return {
+    counts,
+    findings: new Map([...world.findings].map((kind) => [kind, { schedules: 1, firstSeed: seed }])),
+    failure: reason === undefined ? undefined : { seed, reason },
+  };
 }
 
-/** Stops at the first failure, and says how to replay it. */
-export async function simulateMany(from: number, runs: number, counts: Counts): Promise<string | undefined> {
-  for (let seed = from; seed < from + runs; seed++) {
-    const failure = await simulate(seed, counts);
-    if (failure !== undefined) return `Seed ${seed}: ${failure}\nReplay it: npm run simulate -- --seed ${seed}`;
+/** Stops at the first failure. */
+export async function simulateMany(from: number, runs: number): Promise<Tally> {
+  const tally = emptyTally();
+  for (let seed = from; seed < from + runs && tally.failure === undefined; seed++) {
+    addTo(tally, await simulate(seed));
     // A schedule never returns to the event loop, which signals and test reporters need.
     await new Promise(setImmediate);
   }
-  return undefined;
+  return tally;
 }

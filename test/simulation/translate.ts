@@ -8,9 +8,12 @@ import type { QuotaGrant } from '../../shared/quota/spec/quota-grant.ts';
 import type { Traits } from '../../shared/quota/spec/scopes.ts';
 import { tenantQuotaSchema } from '../../shared/quota/spec/tenant-quota.ts';
 import { FINISHED_POD_USAGE, type Footprint, USAGE_VERSION, usageOf } from '../../shared/quota/usage/footprint.ts';
+import { withTimes } from '../../shared/quota/usage/kinds/pod-run.ts';
+import { salvageFootprint } from '../../shared/quota/usage/salvage.ts';
 import type { Grant } from './model.ts';
 import { isReleasableState, type LimitName, limitsIn, type Spec, type TenantQuota, type Thing } from './model.ts';
 import { must } from './must.ts';
+import { podManifestOf } from './pod-manifest.ts';
 
 const KEYS = { pods: 'pods', cpu: 'requests.cpu', storage: 'requests.storage' };
 const SCOPES = { timed: 'Terminating', untimed: 'NotTerminating' } as const;
@@ -49,18 +52,19 @@ function manifestOf(spec: Spec): Quota['object']['spec'] {
       ...limitsIn(spec).flatMap(([name, pods]) =>
         isScoped(name) ? [{ name: 'scoped', hard: { pods }, scopes: [SCOPES[name]] }] : [],
       ),
-      ...Object.entries(spec.models ?? {}).map(([name, pods]) => ({
+      ...Object.entries(spec.classes ?? {}).map(([name, { model, pods }]) => ({
         name,
         hard: { pods },
-        nodeSelector: { matchLabels: { model: name } },
+        nodeSelector: { matchLabels: { model } },
       })),
     ],
     budgets: spec.budget && [
       {
-        name: 'daily',
+        name: 'budget',
         exemptPriorityClasses: [],
-        period: 'Day',
-        timeZone: 'UTC',
+        period: spec.budget.period ?? 'Day',
+        timeZone: spec.budget.timeZone ?? 'UTC',
+        scoped: spec.budget.scoped,
         hours: { cpu: String(spec.budget.hours) },
         enforcement: spec.budget.enforcement,
       },
@@ -101,7 +105,9 @@ export function toQuota(source: TenantQuota): ReadQuota {
   return quota;
 }
 
-export function footprintOf({ kind, state }: Thing): Footprint {
+export function footprintOf(thing: Thing): Footprint {
+  const { kind, state } = thing;
+  if (state.workload !== undefined) return salvageFootprint('pods', podManifestOf(thing)).footprint;
   const size = fromCount(state.size);
   if (kind !== 'pods') return { traits: { kind: 'pvc' }, usage: usageOf([[KEYS.storage, size]]) };
   const running = usageOf([...FINISHED_POD_USAGE, [KEYS.pods, ONE], [KEYS.cpu, size]]);
@@ -113,7 +119,9 @@ export function footprintOf({ kind, state }: Thing): Footprint {
   return { traits: { ...traits, gated: true }, usage, turn };
 }
 
-function withRun(footprint: Footprint, { kind, rv, createdAt, state }: Thing, at: number): Footprint {
+function withRun(footprint: Footprint, thing: Thing, at: number): Footprint {
+  const { kind, rv, createdAt, state } = thing;
+  if (state.workload !== undefined) return withTimes(footprint, podManifestOf(thing), rv, at);
   const { node, boundAt: from, endedAt: until, deadlineSeconds: deadline, size } = state;
   if (kind !== 'pods') return footprint;
   if (node === undefined) return { ...footprint, deadline, createdAt };

@@ -1,0 +1,40 @@
+import { KNOWN_FAULTS } from './known-faults.ts';
+import type { World } from './world.ts';
+
+/** What the judges of a workday can find. The last kind of each judge is for evidence that fits no other. */
+export type FaultKind =
+  // The meter's judge.
+  | 'run-ends-with-its-init-container'
+  | 'namespace-is-metered-from-when-it-is-heard-of'
+  | 'departed-namespace-loses-late-events'
+  | 'new-class-counts-other-nodes'
+  | 'renamed-class-loses-spending'
+  | 'new-calendar-loses-spending'
+  | 'change-of-fleet-loses-spending'
+  | 'restored-budget-loses-spending'
+  | 'relabelled-node-changes-the-past'
+  | 'lost-node-counts-in-every-class'
+  | 'departed-namespace-counts-in-every-class'
+  | 'meter-is-wrong'
+  // The queue's judge.
+  | 'group-starts-in-part'
+  | 'groups-deadlock'
+  | 'room-is-kept-for-a-pod-that-lacks-more'
+  | 'room-is-kept-that-will-not-come-free'
+  | 'pod-stays-gated-without-a-quota'
+  | 'pod-that-fits-stays-gated'
+  // The guarantees' judge.
+  | 'guarantee-is-taken-above-its-parent'
+  | 'guaranteed-is-true-without-room-above'
+  | 'guarantee-is-broken-in-its-parent';
+
+export function isKnown(kind: FaultKind): boolean {
+  return KNOWN_FAULTS.includes(kind);
+}
+
+/** Notes a known kind of fault, and fails the schedule for any other. */
+export function reportFinding(world: World, kind: FaultKind, evidence: string): void {
+  world.log(() => `Finding ${kind}: ${evidence}`);
+  if (isKnown(kind)) world.findings.add(kind);
+  else world.scheduler.fail(`No convergence (${kind}): ${evidence}`);
+}

@@ -1,0 +1,26 @@
+import type { FaultKind } from './findings.ts';
+
+/**
+ * The kinds of fault that the product has today. A schedule that finds one goes on, and any other kind fails it.
+ * The change that mends a kind removes it here, since a test fails for a kind that is listed and no longer found.
+ */
+export const KNOWN_FAULTS: readonly FaultKind[] = [
+  'run-ends-with-its-init-container',
+  'namespace-is-metered-from-when-it-is-heard-of',
+  'departed-namespace-loses-late-events',
+  'new-class-counts-other-nodes',
+  'renamed-class-loses-spending',
+  'new-calendar-loses-spending',
+  'change-of-fleet-loses-spending',
+  'restored-budget-loses-spending',
+  'relabelled-node-changes-the-past',
+  'lost-node-counts-in-every-class',
+  'departed-namespace-counts-in-every-class',
+  'group-starts-in-part',
+  'groups-deadlock',
+  'room-is-kept-for-a-pod-that-lacks-more',
+  'room-is-kept-that-will-not-come-free',
+  'pod-stays-gated-without-a-quota',
+  'guarantee-is-taken-above-its-parent',
+  'guaranteed-is-true-without-room-above',
+];

@@ -1,0 +1,46 @@
+// What Bursar tells its users, read at no cost in steps. The judges learn nothing else from the product.
+
+import { measureUnrecorded } from '../../shared/quota/ledger/budgets/meter.ts';
+import { settle } from '../../shared/quota/ledger/settle.ts';
+import { budgetFigures } from '../../shared/quota/status/budgets.ts';
+import { guaranteeCondition, readParents } from '../../shared/quota/status/tree.ts';
+import type { ApiServer } from './api-server.ts';
+import { onlookerOf } from './functions.ts';
+import type { TenantQuota } from './model.ts';
+import { toQuota } from './translate.ts';
+
+/** What `bursar report` gives for a quota's name: each namespace's cpu times milliseconds. */
+export async function reportedUsage(
+  { world, name: clusterName }: ApiServer,
+  quota: string,
+): Promise<Map<string, number>> {
+  const name = { clusterName, quota };
+  const [record, meter] = [world.table.get('quota', name), world.table.get('meter', name)];
+  const days = world.table.all('meterDay').filter((day) => day.clusterName === clusterName && day.quota === quota);
+  const until = Math.max(meter?.recordedUntil ?? 0, ...days.map((day) => day.recordedUntil));
+  const recent = record === undefined ? [] : await measureUnrecorded(onlookerOf(world), record, until);
+  const usage = new Map<string, number>();
+  for (const { namespace, amounts } of [...days.flatMap((day) => day.entries), ...recent])
+    usage.set(namespace, (usage.get(namespace) ?? 0) + Number(amounts.get('requests.cpu') ?? 0n));
+  return usage;
+}
+
+/** The hours of cpu that the status would show as spent, for a quota with a budget. */
+export async function reportedSpending(
+  { world, name: clusterName }: ApiServer,
+  { name }: TenantQuota,
+): Promise<number> {
+  const ledger = world.table.get('quota', { clusterName, quota: name })?.applied?.ledger;
+  const figures = ledger === undefined ? undefined : await settle(onlookerOf(world), ledger);
+  return Number(figures && budgetFigures(figures, 'Enforce', world.clock()).budgets?.[0]?.spent.hours?.cpu);
+}
+
+/** Whether the status would say `Guaranteed=True`. */
+export async function isSaidToBeGuaranteed(
+  { world, name: clusterName }: ApiServer,
+  quota: TenantQuota,
+): Promise<boolean> {
+  const record = world.table.get('quota', { clusterName, quota: quota.name });
+  const parents = record === undefined ? [] : await readParents(onlookerOf(world), world.table.all('quota'), record);
+  return guaranteeCondition(toQuota(quota), parents).status === 'True';
+}
