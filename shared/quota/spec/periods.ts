@@ -11,8 +11,22 @@ export function isTimeZone(name: string): boolean {
   return !Number.isNaN(new TZDate(0, name).getHours());
 }
 
+/** By calendar. Working a period out is slow, and nearly every call asks for one of the last few. */
+const recentPeriods = new Map<string, Window[]>();
+const MAX_RECENT_PERIODS = 8;
+
 /** The period that a time falls in. A week starts on Monday, and a day with a clock change is 23 or 25 hours long. */
-export function periodAt({ period, timeZone }: Calendar, time: number): Window {
+export function periodAt(calendar: Calendar, time: number): Window {
+  const key = `${calendar.period} ${calendar.timeZone}`;
+  const recent = recentPeriods.get(key) ?? [];
+  const known = recent.find(({ start, end }) => start <= time && time < end);
+  if (known !== undefined) return known;
+  const window = workOutPeriod(calendar, time);
+  recentPeriods.set(key, [window, ...recent].slice(0, MAX_RECENT_PERIODS));
+  return window;
+}
+
+function workOutPeriod({ period, timeZone }: Calendar, time: number): Window {
   const local = new TZDate(time, timeZone);
   const [year, month, day] = [local.getFullYear(), local.getMonth(), local.getDate()];
   const midnight = (inMonth: number, onDay: number): number => new TZDate(year, inMonth, onDay, timeZone).getTime();
