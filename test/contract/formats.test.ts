@@ -4,12 +4,10 @@ import { expect, test } from 'vitest';
 import { KEY_PREFIXES, keyRow } from '../../shared/quota/table/attributes.ts';
 import { FORMAT, fromRow, toRow } from '../../shared/quota/table/rows.ts';
 import { EVERY_SHAPE, SAMPLES } from './samples.ts';
+import { storedRows } from './stored-rows.ts';
 
-// Installations hold rows like these. Never edit a row that was released: give a new format a file of its own.
-const rows = ['format-1.json', 'format-1-additions.json', 'format-2.json'].flatMap((file) =>
-  JSON.parse(readFileSync(new URL(`../data/stored/${file}`, import.meta.url), 'utf8'), (key, value) =>
-    key === 'B' ? Buffer.from(value, 'base64') : value,
-  ),
+const rows = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json'].flatMap(
+  storedRows,
 );
 const kindOf = (row) => Object.keys(KEY_PREFIXES).find((kind) => row.pk.S.startsWith(`${KEY_PREFIXES[kind]}#`));
 

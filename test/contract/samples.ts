@@ -350,7 +350,58 @@ export const SPREAD: typeof VARIANTS = [
   ],
 ];
 
-export const EVERY_SHAPE = [...Object.entries(SAMPLES), ...VARIANTS, ...ADDITIONS, ...SPREAD] as typeof VARIANTS;
+const SPREAD_POD = { ...SAMPLES.object, name: 'web-0', usageVersion: 2, spread: true } as const;
+const ON_SOME_NODES = { ...GATED.traits, terms: [[{ key: 'gpu', operator: 'In', values: ['h100'] }]] } as const;
+const TURN = { priority: 0, since: AT, releasable: false };
+
+/** The other shapes that the release of format 2 wrote. format-2-additions.json holds them. */
+export const SPREAD_ADDITIONS: typeof VARIANTS = [
+  [
+    'object',
+    {
+      ...SPREAD_POD,
+      version,
+      footprint: { ...RAN, run: { from: AT, sizes: RAN.run.sizes, node: 'node-1', rates: RAN.run.rates } },
+    },
+  ],
+  [
+    'object',
+    { ...SPREAD_POD, footprint: { ...GATED, traits: ON_SOME_NODES, turn: TURN, deadline: 3600, createdAt: AT } },
+  ],
+  [
+    'waiter',
+    {
+      cluster,
+      namespace,
+      shape: '0a1b2c3d4e5f',
+      since: AT,
+      uid,
+      name: 'web-0',
+      priority: 0,
+      deadline: 3600,
+      gated: GATED,
+    },
+  ],
+  ['hold', { ...SAMPLES.hold, spread: true, user: '0a1b2c3d', owner: '4e5f6a7b', deadline: 3600 }],
+  ['ledger', { ...SAMPLES.ledger, members: [{ ...SAMPLES.ledger.members[0], layout: 'spread' }], heldSince: AT }],
+  [
+    'quota',
+    {
+      ...SAMPLES.quota,
+      layout: 'spread',
+      applied: { ...SAMPLES.quota.applied, limits: [GUARANTEED[0], ...BUDGETED], mirrored: true },
+    },
+  ],
+  ['denialNote', { clusterName, namespace, uid, baseRv: 7n, quota: 'oil', at: AT, overdue: true }],
+];
+
+export const EVERY_SHAPE = [
+  ...Object.entries(SAMPLES),
+  ...VARIANTS,
+  ...ADDITIONS,
+  ...SPREAD,
+  ...SPREAD_ADDITIONS,
+] as typeof VARIANTS;
 
 /** An open ledger with one counter for each amount. */
 export function ledgerWith(id: string, charged: readonly bigint[]): Ledger {

@@ -1,0 +1,9 @@
+import { readFileSync } from 'node:fs';
+import type { AttributeValue } from '@aws-sdk/client-dynamodb';
+
+/** Installations hold rows like these. Never edit a row that was released: give a new format a file of its own. */
+export function storedRows(file: string): Record<string, AttributeValue>[] {
+  return JSON.parse(readFileSync(new URL(`../data/stored/${file}`, import.meta.url), 'utf8'), (key, value) =>
+    key === 'B' ? Buffer.from(value, 'base64') : value,
+  );
+}
