@@ -5,7 +5,7 @@ import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
 import { bind, GPU, gpuPod, node, removeAtOnce } from '../support/nodes.ts';
 import { namespace, pod, tenantQuota, uniqueName } from '../support/objects.ts';
-import { createParent, untilCondition } from '../support/organisation.ts';
+import { createParent, FAR_FROM_MIDNIGHT, untilCondition } from '../support/organisation.ts';
 
 const GPUS = `requests.${GPU}`;
 const MODEL = 'karpenter.k8s.aws/instance-gpu-name';
@@ -17,9 +17,6 @@ async function eventReasons(cluster, namespace: string) {
   const { items } = await cluster.kube.call('GET', `/api/v1/namespaces/${namespace}/events`);
   return items.map(({ reason }) => reason);
 }
-
-/** A zone in which midnight is many hours away, so that no test meets the end of a day. */
-const FAR_FROM_MIDNIGHT = `Etc/GMT${new Date().getUTCHours() >= 12 ? '+' : '-'}${Math.abs(new Date().getUTCHours() - 12)}`;
 
 test('concurrent pods get exactly the GPUs of each class, and a bound pod counts in its own alone', async ({
   cluster,

@@ -3,6 +3,9 @@ import { API_VERSION } from '../../shared/deployment/kubernetes-names.ts';
 import { eventually } from './eventually.ts';
 import { uniqueName } from './objects.ts';
 
+/** A zone in which midnight is many hours away, so that no test meets the end of a day. */
+export const FAR_FROM_MIDNIGHT = `Etc/GMT${new Date().getUTCHours() >= 12 ? '+' : '-'}${Math.abs(new Date().getUTCHours() - 12)}`;
+
 /** A quota with no namespaces of its own. */
 export async function createParent(cluster: TestCluster, spec: object, name = uniqueName('parent')) {
   await cluster.applyQuota(name, { namespaceSelector: undefined, ...spec });

@@ -4,7 +4,10 @@ import { join } from 'node:path';
 import { PACKAGE_ROOT, toolsFolder } from '../../scripts/paths.mjs';
 
 /** The commit of every release. An installation may go from any of them straight to today's code. */
-export const RELEASES = [{ format: 1, commit: 'f9d146261e9f59125088d77bfd795685a6a62be2' }];
+export const RELEASES = [
+  { format: 1, commit: 'f9d146261e9f59125088d77bfd795685a6a62be2' },
+  { format: 2, commit: '0cb23395e842b373f18487d074810c3bac42d12a' },
+];
 
 function archiveOf(commit: string) {
   try {
