@@ -5,6 +5,9 @@ import { scratchFolder } from '../support/commands.ts';
 import { cliFlags, configFields, crdFields, logicalIds, metricNames } from './interfaces.ts';
 import { buildRelease, RELEASES } from './releases.ts';
 
+/** What each reader finds in today's code, which is read once for all releases. */
+const readToday = new Map<unknown, string[]>();
+
 describe.each(RELEASES)('what the release of format $format offered is still there', ({ commit }) => {
   let release: string;
   beforeAll(() => {
@@ -13,7 +16,9 @@ describe.each(RELEASES)('what the release of format $format offered is still the
 
   /** `example` shows that the release was read at all. */
   async function expectKept(read, example: string) {
-    const [released, today] = [await read(release), await read(PACKAGE_ROOT)];
+    const released = await read(release);
+    const today = readToday.get(read) ?? (await read(PACKAGE_ROOT));
+    readToday.set(read, today);
     expect(released).toContainEqual(expect.stringContaining(example));
     expect(released.filter((line) => !today.includes(line))).toEqual([]);
   }
