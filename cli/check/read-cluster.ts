@@ -5,9 +5,10 @@ import { hasStatus, type Kube, METADATA_ONLY } from '../../shared/kubernetes/cli
 import { type Labels, matchesSelector } from '../../shared/kubernetes/selector.ts';
 import { readFields } from '../../shared/plumbing/field-error.ts';
 import { type QuotaCondition, type TenantQuota, tenantQuotaSchema } from '../../shared/quota/spec/tenant-quota.ts';
+import { validatingConfigurations } from '../../shared/quota/webhooks/configurations.ts';
+import { readOwn } from '../../shared/quota/webhooks/own-configuration.ts';
 import { listAll, readNamespaces } from '../cluster/list.ts';
 import { readRunning, type Workload } from '../cluster/workloads.ts';
-import { readWebhooks } from '../doctor/webhooks.ts';
 
 export type Cluster = {
   quotas: TenantQuota[];
@@ -47,13 +48,15 @@ async function readQuotas(kube: Kube): Promise<Pick<Cluster, 'quotas' | 'unreada
   return { quotas, unreadable };
 }
 
-/** The config's `excludedNamespaces` show in a cluster only as the last test of each webhook's selector. */
+/** The config's `excludedNamespaces` show in a cluster only as the last test of the selector that each webhook covers. */
 async function readExcluded(kube: Kube): Promise<Set<string>> {
-  const webhooks = await readWebhooks(kube).catch((fault: unknown) => {
-    if (!hasStatus(fault, 403)) throw fault;
-    throw new Error('You may not list validatingwebhookconfigurations, which this command needs.');
-  });
-  const tests = webhooks.flatMap(({ namespaceSelector }) => namespaceSelector.matchExpressions?.at(-1) ?? []);
+  const configurations = await validatingConfigurations(kube)
+    .list()
+    .catch((fault: unknown) => {
+      if (!hasStatus(fault, 403)) throw fault;
+      throw new Error('You may not list validatingwebhookconfigurations, which this command needs.');
+    });
+  const tests = configurations.flatMap((each) => readOwn(each)?.coverage.selector.matchExpressions?.at(-1) ?? []);
   return new Set([...SYSTEM_NAMESPACES, ...tests.flatMap(({ values = [] }) => values)]);
 }
 

@@ -1,13 +1,13 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { ENFORCEMENT_ANNOTATION } from '../../shared/deployment/kubernetes-names.ts';
+import { ENFORCEMENT_ANNOTATION, webhookConfigurationName } from '../../shared/deployment/kubernetes-names.ts';
 import { lambdaName, logGroupName } from '../../shared/deployment/resource-names.ts';
 import { pathOf } from '../../shared/kubernetes/addresses.ts';
 import { type Kube, METADATA_ONLY } from '../../shared/kubernetes/client.ts';
 import { matchesSelector } from '../../shared/kubernetes/selector.ts';
 import { fail, type Outcome, ok, skip, some } from './finding.ts';
 import { type Probe, probeDirectly, probeThroughCluster } from './webhook-probes.ts';
-import type { Webhook } from './webhooks.ts';
+import { quotasIn, type Webhook } from './webhooks.ts';
 
 /** Webhooks differ only in their tokens, so a sample says as much as a thousand calls would. */
 const MAX_PROBES = 10;
@@ -46,8 +46,8 @@ async function cureFor(webhook: Webhook, { route, undecided }: Probe, installati
   const cause = onlyTheWay
     ? "It answers this machine, so check the control plane's way out: with CUSTOMER_ROUTED egress it needs NAT."
     : `Check that the stack is deployed, and read: aws logs tail ${logGroupName(lambdaName(installation, 'admission', ''))}.`;
-  const quota = webhook.configuration.replace(/^bursar-/, '');
-  return `${cause} To unblock a tenant now: kubectl annotate tq ${quota} ${ENFORCEMENT_ANNOTATION}=off && kubectl delete validatingwebhookconfiguration ${webhook.configuration} --ignore-not-found`;
+  const quotas = quotasIn(webhook);
+  return `${cause} To unblock a tenant now: kubectl annotate tq ${quotas.join(' ')} ${ENFORCEMENT_ANNOTATION}=off && kubectl delete validatingwebhookconfiguration ${quotas.map(webhookConfigurationName).join(' ')} --ignore-not-found`;
 }
 
 export async function checkWebhooks(kube: Kube, webhooks: Webhook[], installation: string): Promise<Outcome> {

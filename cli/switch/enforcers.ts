@@ -14,6 +14,7 @@ import type { LabelSelector } from '../../shared/kubernetes/selector.ts';
 import { labelSelectorSchema } from '../../shared/kubernetes/selector-schema.ts';
 import { looksLikeMirror } from '../../shared/quota/reconcile/mirror-object.ts';
 import { NO_NAMESPACE } from '../../shared/quota/spec/quota.ts';
+import { readOwn } from '../../shared/quota/webhooks/own-configuration.ts';
 import type { SwitchedQuota } from './quotas.ts';
 
 /** A webhook configuration or a mirror. One whose quota has been deleted has no `quota`. */
@@ -25,9 +26,12 @@ export async function readWebhooks(kube: Kube, quotas: readonly SwitchedQuota[])
   const byName = new Map(quotas.map(({ name }) => [webhookConfigurationName(name), name]));
   const read = async (kind: Address): Promise<Enforcer[]> =>
     (await kube.list(pathOf(kind))).flatMap((object) => {
-      const { name, uid, labels } = readMetadata(object);
+      const metadata = readMetadata(object);
+      const { name, uid, labels } = metadata;
       if (!byName.has(name) && labels?.[QUOTA_LABEL] === undefined) return [];
-      const selector = configurationSchema.safeParse(object).data?.webhooks[0]?.namespaceSelector;
+      const selector =
+        readOwn({ metadata })?.coverage.selector ??
+        configurationSchema.safeParse(object).data?.webhooks[0]?.namespaceSelector;
       return { address: { ...kind, name }, uid, quota: byName.get(name), selector };
     });
   return (await Promise.all([WEBHOOK_CONFIGURATIONS, MUTATING_CONFIGURATIONS].map(read))).flat();

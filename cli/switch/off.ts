@@ -4,6 +4,7 @@ import { readMetadata } from '../../shared/kubernetes/metadata.ts';
 import { matchesSelector } from '../../shared/kubernetes/selector.ts';
 import { some } from '../doctor/finding.ts';
 import { type Enforcer, readMirrors, readWebhooks, selectorInForce } from './enforcers.ts';
+import { listJoints, narrowJoint } from './joints.ts';
 import {
   counted,
   listed,
@@ -87,6 +88,13 @@ export async function switchOff(kube: Kube, options: SwitchOptions, say: (line: 
     ({ address }) => [address.plural, address.namespace, address.name].filter(Boolean).join('/'),
     ({ address, uid }) => kube.remove(pathOf(address), uid),
   );
+  const isOn = (quota: string): boolean => !names.has(quota) && quotas.some(({ name }) => name === quota);
+  const joints = await writeAll(
+    dryRun ? [] : await listJoints(kube),
+    'narrow',
+    (name) => name,
+    (name) => narrowJoint(kube, name, isOn),
+  );
   const gone = (own: Enforcer[]): number => own.filter((each) => !removed.failed.includes(each)).length;
   say(
     `${dryRun ? 'Would delete' : 'Deleted'} ${counted(gone(ownWebhooks), 'webhook')} and ${counted(gone(ownMirrors), 'mirror')}.`,
@@ -113,5 +121,5 @@ export async function switchOff(kube: Kube, options: SwitchOptions, say: (line: 
     say(
       `Still enforced in ${some(held)}: ${others}. \`bursar off -n NAMESPACE\` or --overlapping switches those off too, for all their namespaces.`,
     );
-  return [...marked.problems, ...removed.problems, ...problems];
+  return [...marked.problems, ...removed.problems, ...joints.problems, ...problems];
 }

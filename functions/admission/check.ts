@@ -13,13 +13,14 @@ const namedSchema = z.object({ metadata: z.object({ name: z.string() }) });
 /** Warns of a workload whose pods will not fit. It allows every request, whatever goes wrong. */
 export async function check(
   { context, caches, telemetry }: Validator,
-  { clusterName, quota, budgetMs }: Omit<Call, 'failurePolicy'>,
+  { clusterName, quotas, budgetMs }: Call,
   { uid, resource: { group, resource: plural }, subResource, namespace, object }: AdmissionRequest,
 ): Promise<HttpReply> {
   const known = CHECKED_WORKLOADS.find((each) => each.group === group && each.plural === plural);
   const name = namedSchema.safeParse(object).data?.metadata.name;
   if (known === undefined || name === undefined || namespace === undefined) return reviewReply(uid, { allowed: true });
 
+  const quota = quotas[0]?.quota ?? '';
   const workload = {
     clusterName,
     quota,

@@ -3,8 +3,15 @@ import { lambdaHandler } from '../../shared/aws/handler.ts';
 import type { Telemetry } from '../../shared/aws/telemetry.ts';
 import type { WebhookTokens } from '../../shared/aws/webhook-tokens.ts';
 import { type HttpReply, parseReview, textReply } from '../../shared/kubernetes/admission-review.ts';
-import { type GuardedEvent, webhookGuard } from '../../shared/kubernetes/webhook-guard.ts';
-import { checkAudience, FAILURE_POLICIES, gateAudience, quotaAudience } from '../../shared/quota/spec/webhook.ts';
+import { type Claim, type GuardedEvent, webhookGuard } from '../../shared/kubernetes/webhook-guard.ts';
+import {
+  checkAudience,
+  FAILURE_POLICIES,
+  gateAudience,
+  LIST_SEPARATOR,
+  MAX_QUOTAS_PER_CALL,
+  quotaAudience,
+} from '../../shared/quota/spec/webhook.ts';
 import { check } from './check.ts';
 import { budgetMs } from './deadline.ts';
 import { gate } from './gate.ts';
@@ -12,15 +19,19 @@ import { type Call, type Validator, validate } from './validate.ts';
 
 export type Handler = (event: GuardedEvent, context: Context) => Promise<HttpReply>;
 
-function targetOf({ pathParameters }: GuardedEvent): { clusterName: string; quota: string } {
-  return { clusterName: pathParameters?.cluster ?? '', quota: pathParameters?.quota ?? '' };
+function audiencesFor({ rawPath, pathParameters }: GuardedEvent, quota: string): string[][] {
+  const clusterName = pathParameters?.cluster ?? '';
+  if (rawPath?.startsWith('/gate/')) return [gateAudience(clusterName, quota)];
+  if (rawPath?.startsWith('/check/')) return [checkAudience(clusterName, quota)];
+  return FAILURE_POLICIES.map((policy) => quotaAudience(clusterName, quota, policy));
 }
 
-function audiencesOf(event: GuardedEvent): string[][] {
-  const { clusterName, quota } = targetOf(event);
-  if (event.rawPath?.startsWith('/gate/')) return [gateAudience(clusterName, quota)];
-  if (event.rawPath?.startsWith('/check/')) return [checkAudience(clusterName, quota)];
-  return FAILURE_POLICIES.map((policy) => quotaAudience(clusterName, quota, policy));
+/** The path names one or more quotas, and then has a token for each. */
+function claimsOf(event: GuardedEvent): Claim[] {
+  const listIn = (part: string): string[] => (event.pathParameters?.[part] ?? '').split(LIST_SEPARATOR);
+  const [quotas, tokens] = [listIn('quota'), listIn('token')];
+  if (quotas.length !== tokens.length || quotas.length > MAX_QUOTAS_PER_CALL) return [];
+  return quotas.map((quota, index) => ({ token: tokens[index] ?? '', audiences: audiencesFor(event, quota) }));
 }
 
 /** Wraps the whole chain, since a middleware that answers early skips the `after` steps. */
@@ -42,17 +53,19 @@ function observed(handler: Handler, telemetry: Telemetry): Handler {
 
 export function createHandler(dependencies: Validator & { tokens: WebhookTokens }): Handler {
   const chain = lambdaHandler<GuardedEvent, HttpReply>()
-    .use(webhookGuard(dependencies.tokens, audiencesOf))
+    .use(webhookGuard(dependencies.tokens, claimsOf))
     .handler(async (event) => {
       const parsed = parseReview(event);
       if (parsed.kind === 'refused') return textReply(parsed.status, parsed.problem);
-      if (event.audience?.[0] === 'gate') return gate(parsed.request, dependencies.context.now());
+      const { audiences = [] } = event;
+      const [route, clusterName = ''] = audiences[0] ?? [];
+      if (route === 'gate') return gate(parsed.request, dependencies.context.now());
       const call: Call = {
-        ...targetOf(event),
-        failurePolicy: event.audience?.at(-1) === 'Ignore' ? 'Ignore' : 'Fail',
+        clusterName,
+        quotas: audiences.map(([, , quota = '', policy]) => ({ quota, failsOpen: policy === 'Ignore' })),
         budgetMs: budgetMs(event, dependencies.context.now()),
       };
-      return (event.audience?.[0] === 'check' ? check : validate)(dependencies, call, parsed.request);
+      return (route === 'check' ? check : validate)(dependencies, call, parsed.request);
     });
   return observed(chain, dependencies.telemetry);
 }

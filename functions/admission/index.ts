@@ -3,7 +3,6 @@ import { LRUCache } from 'lru-cache';
 import { createTelemetry } from '../../shared/aws/telemetry.ts';
 import { createWebhookTokens } from '../../shared/aws/webhook-tokens.ts';
 import { readEnvironment, sharedEnvironmentSchema } from '../../shared/deployment/environment.ts';
-import { createQuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
 import { createHandler } from './handler.ts';
@@ -12,7 +11,6 @@ import { createHandler } from './handler.ts';
 const STORE_TIMEOUT_MS = 3000;
 const CACHED_QUOTAS = 2000;
 const CACHED_REFUSALS = 5000;
-const CACHED_NAMESPACES = 5000;
 /** In a cold start a request is waiting, so a service that does not answer is given no longer than this. */
 const WARM_UP_MS = 1000;
 
@@ -29,8 +27,7 @@ export const handler = createHandler({
   context: systemContext(store),
   caches: {
     memberships: new LRUCache({ max: CACHED_QUOTAS }),
-    selections: new LRUCache({ max: CACHED_NAMESPACES }),
-    quotaList: createQuotaListCache(),
+    holdChecks: new LRUCache({ max: CACHED_QUOTAS }),
   },
   recentRefusals: new LRUCache({ max: CACHED_REFUSALS }),
   heartbeatMs: environment.BURSAR_TIMING.heartbeatSeconds * 1000,

@@ -7,8 +7,6 @@ import { bounded, boundedFromBelow } from '../../shared/quota/usage/bounded.ts';
 import { readFootprint, readRequested } from '../../shared/quota/usage/counted-kinds.ts';
 import { scopedUsageAt } from '../../shared/quota/usage/scoped-usage.ts';
 
-export type Target = Pick<Request, 'clusterName' | 'quota'>;
-
 export type Reading =
   | { kind: 'request'; request: Request }
   /** It cannot add to any usage. */
@@ -25,7 +23,15 @@ const uid = z.string().regex(/^[\w-]{1,128}$/, 'is not a uid');
 const text = z.string().max(1024);
 // The API server does not bound these fields, and a reference that cannot be read only means that there is no owner.
 const controller = z.object({ controller: z.literal(true), apiVersion: text, kind: text, name: text, uid: text });
-const object = z.object({ metadata: z.object({ name, uid, ownerReferences: z.array(z.unknown()).nullish() }) });
+const object = z.object({
+  metadata: z.object({
+    name,
+    uid,
+    generateName: z.unknown().optional(),
+    ownerReferences: z.array(z.unknown()).nullish(),
+  }),
+});
+const imagesSchema = z.object({ spec: z.object({ containers: z.array(z.object({ image: z.string() })) }) });
 const createSchema = z.object({ namespace: z.string(), object });
 const updateSchema = createSchema.extend({
   oldObject: z.object({ metadata: z.object({ resourceVersion: integerCodec }) }),
@@ -36,7 +42,12 @@ function ownerAmong(references: readonly unknown[]): Owner | undefined {
   return found && { apiVersion: found.apiVersion, kind: found.kind, name: found.name, uid: found.uid };
 }
 
-function read(target: Target, review: AdmissionRequest, now: number): Reading {
+/** A StatefulSet's pods have `generateName` too, and a name without the API server's five random characters. */
+function isGenerated({ name, generateName }: z.output<typeof object>['metadata']): boolean {
+  return name.slice(0, -5) === generateName && /[bcdfghjklmnpqrstvwxz2456789]{5}$/.test(name);
+}
+
+function read(clusterName: string, review: AdmissionRequest, now: number): Reading {
   const { operation, subResource = '' } = review;
   if ((operation !== 'CREATE' && operation !== 'UPDATE') || !['', 'resize'].includes(subResource))
     return { kind: 'free' };
@@ -49,12 +60,19 @@ function read(target: Target, review: AdmissionRequest, now: number): Reading {
   const before = update && scopedUsageAt(boundedFromBelow(readFootprint(resource, review.oldObject)), now);
   // A pod from before the quota, which states no requests, may still be changed in ways that a quota does not see.
   const checked = !before || subResource === 'resize' || before.traits.terminating !== after.traits.terminating;
+  const owner = update ? undefined : ownerAmong(stated.metadata.ownerReferences ?? []);
   const request: Request = {
-    ...target,
+    clusterName,
     name: stated.metadata.name,
     uid: stated.metadata.uid,
     user: review.userInfo?.username ?? '',
-    owner: update ? undefined : ownerAmong(stated.metadata.ownerReferences ?? []),
+    owner,
+    // A copy from a backup has a generated name that is an old one, but it has no owner.
+    hasGeneratedName: owner !== undefined && isGenerated(stated.metadata),
+    images:
+      resource === 'pods'
+        ? imagesSchema.safeParse(review.object).data?.spec.containers.map(({ image }) => image)
+        : undefined,
     namespace,
     resource,
     baseRv: update?.oldObject.metadata.resourceVersion ?? 0n,
@@ -69,9 +87,9 @@ function read(target: Target, review: AdmissionRequest, now: number): Reading {
 }
 
 /** What a review asks of the ledger. */
-export function readRequest(target: Target, review: AdmissionRequest, now: number): Reading {
+export function readRequest(clusterName: string, review: AdmissionRequest, now: number): Reading {
   try {
-    return read(target, review, now);
+    return read(clusterName, review, now);
   } catch (fault) {
     if (fault instanceof FieldError) return { kind: 'malformed', problem: fault.message };
     throw fault;

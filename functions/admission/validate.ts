@@ -6,17 +6,19 @@ import {
   reviewReply,
   textReply,
 } from '../../shared/kubernetes/admission-review.ts';
+import { admit, type Decision } from '../../shared/quota/admission/admit.ts';
+import type { NamedQuota } from '../../shared/quota/admission/plan.ts';
+import { isUnchecked } from '../../shared/quota/admission/progress.ts';
+import type { Caches, Paused, ReviewContext, Verdict } from '../../shared/quota/admission/review.ts';
 import { type Denial, explain } from '../../shared/quota/ledger/check-limits.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
 import { forbiddenMessage, mirrorPausedMessage, pausedMessage } from '../../shared/quota/ledger/denial-messages.ts';
-import { cacheKeyOf, type Membership } from '../../shared/quota/ledger/membership.ts';
-import type { Caches } from '../../shared/quota/ledger/overlap.ts';
-import type { Outcome, Pause, Request } from '../../shared/quota/ledger/request.ts';
-import { type Decision, reserveChain } from '../../shared/quota/ledger/tree/chain.ts';
-import { type FailurePolicy, PROBE_ANSWER, PROBE_QUOTA } from '../../shared/quota/spec/webhook.ts';
+import type { Membership } from '../../shared/quota/ledger/membership.ts';
+import type { Request } from '../../shared/quota/ledger/request.ts';
+import { PROBE_ANSWER, PROBE_QUOTA } from '../../shared/quota/spec/webhook.ts';
 import { noteRefusal, type RecentRefusals } from '../../shared/quota/waking/note-refusal.ts';
-import { waitMs, within } from './deadline.ts';
-import { readRequest, type Target } from './read-request.ts';
+import { within } from './deadline.ts';
+import { readRequest } from './read-request.ts';
 
 export type Validator = {
   context: Context;
@@ -25,7 +27,7 @@ export type Validator = {
   recentRefusals: RecentRefusals;
   telemetry: Telemetry;
 };
-export type Call = Target & { failurePolicy: FailurePolicy; budgetMs: number };
+export type Call = { clusterName: string; quotas: readonly NamedQuota[]; budgetMs: number };
 
 const RETRY_AFTER_SECONDS = 1;
 /** The longest that an answer waits for its note. */
@@ -37,39 +39,41 @@ function forbidden(message: string): AdmissionResponse {
   return { allowed: false, status: { code: 403, reason: 'Forbidden', message } };
 }
 
-/** Never worded or numbered like a full quota. */
-function undecided({ quota, failurePolicy }: Call, uid: string, reason: string): HttpReply {
-  const message = `Bursar cannot check the quota ${quota}: ${reason}`;
-  // Only a failed call lets the API server apply `Ignore`; a refusal stands whatever its code.
-  if (failurePolicy === 'Ignore') return textReply(503, message);
-  const details = { retryAfterSeconds: RETRY_AFTER_SECONDS };
-  return reviewReply(uid, { allowed: false, status: { code: 429, reason: 'TooManyRequests', message, details } });
+/** Kubernetes' clients repeat a request by themselves when they are told to `retry`. */
+function tooManyRequests(message: string, retry: boolean): AdmissionResponse {
+  const details = retry ? { retryAfterSeconds: RETRY_AFTER_SECONDS } : undefined;
+  return { allowed: false, status: { code: 429, reason: 'TooManyRequests', message, details } };
+}
+
+/** Never worded like a full quota. */
+function uncheckedMessage({ quota, outcome }: Verdict): string {
+  if (outcome.kind === 'denied') return explain(quota, outcome.denial);
+  return `Bursar cannot check the quota ${quota}: ${outcome.kind === 'undecided' ? outcome.reason : outcome.kind}`;
 }
 
 /** A refusal under either failure policy, since a failed call would admit the request without a hold. */
-function paused({ telemetry }: Validator, request: Request, uid: string, pause: Pause): HttpReply {
-  const { clusterName: cluster, quota, namespace } = request;
-  const { unseen, behind, forMirror } = pause;
-  telemetry.info('Paused', { cluster, quota, namespace, unseen, behind, forMirror });
-  // A client repeats a request at once when it is told to. That is of no use while the earlier holds are overdue.
-  const details = pause.overdue ? undefined : { retryAfterSeconds: RETRY_AFTER_SECONDS };
-  const message = forMirror ? mirrorPausedMessage(request) : pausedMessage(request, pause);
-  return reviewReply(uid, { allowed: false, status: { code: 429, reason: 'TooManyRequests', message, details } });
+function paused(
+  { telemetry }: Validator,
+  { quota, request }: Verdict,
+  { kind: _, ...pause }: Paused,
+): AdmissionResponse {
+  telemetry.info('Paused', { cluster: request.clusterName, quota, namespace: request.namespace, ...pause });
+  if (pause.cause === 'mirror') return tooManyRequests(mirrorPausedMessage(quota), true);
+  return tooManyRequests(pausedMessage(quota, request.resource, pause.earlier), pause.cause === 'unseen');
 }
 
-function report({ telemetry }: Validator, request: Request, outcome: 'denied' | 'warned', message: string): void {
+function report(
+  { telemetry }: Validator,
+  { quota, request }: Verdict,
+  outcome: 'denied' | 'warned',
+  message: string,
+): void {
   // A gated pod that is denied its room goes on waiting.
   if (request.dryRun || (outcome === 'denied' && request.before?.traits.gated)) return;
-  const { clusterName: cluster, quota, namespace, resource } = request;
+  const { clusterName: cluster, namespace, resource } = request;
   telemetry.metric(outcome === 'denied' ? 'QuotaDenials' : 'QuotaWarnings', 1, { Cluster: cluster, Quota: quota });
-  telemetry.row('denial', {
-    cluster,
-    quota,
-    namespace,
-    resource,
-    outcome,
-    reason: message.slice(0, MAX_RECORDED_LENGTH),
-  });
+  const reason = message.slice(0, MAX_RECORDED_LENGTH);
+  telemetry.row('denial', { cluster, quota, namespace, resource, outcome, reason });
 }
 
 /** Counts a request that Warn mode let through, since nobody sees the warning on a controller's pod. */
@@ -80,15 +84,18 @@ async function tallyWarning(context: Context, { member }: Membership, request: R
     member: member.id,
     namespace: request.namespace,
     count: 1,
-    message: explain(request.quota, denial).slice(0, MAX_RECORDED_LENGTH),
+    message: explain(member.quota, denial).slice(0, MAX_RECORDED_LENGTH),
     at: context.now(),
   });
 }
 
 /** Tallies a warning, or notes a refused workload so that it can be woken. If that fails, the answer stays the same. */
-async function note(validator: Validator, request: Request, outcome: Outcome, deadline: number): Promise<void> {
-  const { context, caches, recentRefusals, telemetry } = validator;
-  const membership = caches.memberships.get(cacheKeyOf(request));
+async function note(
+  validator: Validator,
+  { quota, request, membership, outcome }: Verdict,
+  deadline: number,
+): Promise<void> {
+  const { context, recentRefusals, telemetry } = validator;
   const ms = Math.min(NOTE_MS, deadline - context.now());
   if (membership === undefined || ms <= 0) return;
   const warning = outcome.kind === 'allowed' ? outcome.warning : undefined;
@@ -98,58 +105,75 @@ async function note(validator: Validator, request: Request, outcome: Outcome, de
       : noteRefusal(bounded, recentRefusals, membership, request, outcome),
   ).catch((fault: unknown) => {
     const message = warning ? 'A warning was not counted' : 'A refusal was not noted';
-    telemetry.fault(message, fault, { cluster: request.clusterName, quota: request.quota });
+    telemetry.fault(message, fault, { cluster: request.clusterName, quota });
   });
 }
 
-async function warningOf(
-  validator: Validator,
-  { request, outcome }: Decision,
-  deadline: number,
-): Promise<string | undefined> {
-  if (outcome.kind !== 'allowed' || outcome.warning === undefined) return undefined;
-  await note(validator, request, outcome, deadline);
-  const message = explain(request.quota, outcome.warning);
-  report(validator, request, 'warned', message);
-  return `would be denied: ${message}`;
+async function warningsOf(validator: Validator, verdict: Verdict, deadline: number): Promise<string[]> {
+  const { quota, outcome } = verdict;
+  if (outcome.kind !== 'allowed' || outcome.warning === undefined) return [];
+  await note(validator, verdict, deadline);
+  const message = explain(quota, outcome.warning);
+  report(validator, verdict, 'warned', message);
+  return [`would be denied: ${message}`];
+}
+
+async function refuse(validator: Validator, verdict: Verdict, deadline: number): Promise<AdmissionResponse> {
+  const { quota, request, outcome } = verdict;
+  if (outcome.kind === 'mirror-name') {
+    const message = `${request.resource} "${request.name}" already exists: it is the mirror that Bursar keeps for the quota ${quota}`;
+    return { allowed: false, status: { code: 409, reason: 'AlreadyExists', message } };
+  }
+  if (outcome.kind !== 'paused' && outcome.kind !== 'denied') return tooManyRequests(uncheckedMessage(verdict), true);
+  await note(validator, verdict, deadline);
+  if (outcome.kind === 'paused') return paused(validator, verdict, outcome);
+  const message = explain(quota, outcome.denial);
+  report(validator, verdict, 'denied', message);
+  return forbidden(forbiddenMessage(request, message));
+}
+
+/** Decides within the call's budget. When that runs out, no quota counts as checked. */
+async function decide({ context, caches, heartbeatMs }: Validator, call: Call, request: Request): Promise<Decision> {
+  const reviewing: ReviewContext = {
+    ...{ ...context, caches, heartbeatMs, deadline: request.at + call.budgetMs },
+    within(ms, run) {
+      return within(ms, this, run);
+    },
+  };
+  try {
+    return await reviewing.within(call.budgetMs, (bounded) => admit(bounded, request, call.quotas));
+  } catch (fault) {
+    const outcome = { kind: 'undecided', reason: 'its ledger did not answer', fault } as const;
+    const verdicts = call.quotas.map((quota) => ({ ...quota, named: true, request, outcome }));
+    const verdict = verdicts.find(({ failsOpen }) => !failsOpen);
+    return verdict ? { kind: 'refused', verdict } : { kind: 'admitted', verdicts };
+  }
+}
+
+function reportUndecided({ telemetry }: Validator, verdicts: readonly Verdict[]): void {
+  telemetry.metric('AdmissionErrors', Number(verdicts.some(({ outcome }) => outcome.kind === 'undecided')), {});
+  for (const { quota, request, outcome } of verdicts) {
+    if (outcome.kind !== 'undecided') continue;
+    const where = { cluster: request.clusterName, quota };
+    if (outcome.fault !== undefined) telemetry.fault('The ledger failed', outcome.fault, where);
+    telemetry.info('Undecided', { ...where, reason: outcome.reason });
+  }
 }
 
 export async function validate(validator: Validator, call: Call, review: AdmissionRequest): Promise<HttpReply> {
-  const { context, caches, heartbeatMs, telemetry } = validator;
-  const { clusterName, quota } = call;
-  if (quota === PROBE_QUOTA) return reviewReply(review.uid, forbidden(PROBE_ANSWER));
-  const reading = readRequest({ clusterName, quota }, review, context.now());
+  if (call.quotas[0]?.quota === PROBE_QUOTA) return reviewReply(review.uid, forbidden(PROBE_ANSWER));
+  const reading = readRequest(call.clusterName, review, validator.context.now());
   if (reading.kind === 'free') return reviewReply(review.uid, { allowed: true });
   if (reading.kind === 'malformed') return textReply(400, `The review cannot be read: ${reading.problem}.`);
 
-  const deadline = context.now() + call.budgetMs;
-  const patience = { heartbeatMs, waitUntil: context.now() + waitMs(call.budgetMs) };
-  const decisions = await within(call.budgetMs, context, (bounded) =>
-    reserveChain({ ...bounded, ...patience }, caches, reading.request),
-  ).catch((fault: unknown): Decision[] => {
-    telemetry.fault('The ledger failed', fault, { cluster: clusterName, quota });
-    return [{ request: reading.request, outcome: { kind: 'undecided', reason: 'its ledger did not answer' } }];
-  });
-  // After a refusal this is the level that refused, which may be a parent.
-  const { request, outcome } = decisions[0] as Decision;
-  telemetry.metric('AdmissionErrors', Number(outcome.kind === 'undecided'), {});
+  const deadline = reading.request.at + call.budgetMs;
+  const decision = await decide(validator, call, reading.request);
+  reportUndecided(validator, decision.kind === 'refused' ? [decision.verdict] : decision.verdicts);
+  if (decision.kind === 'refused') return reviewReply(review.uid, await refuse(validator, decision.verdict, deadline));
 
-  if (outcome.kind === 'undecided') {
-    telemetry.info('Undecided', { cluster: clusterName, quota, reason: outcome.reason });
-    return undecided({ ...call, quota: request.quota }, review.uid, outcome.reason);
-  }
-  if (outcome.kind === 'allowed') {
-    const warnings = await Promise.all(decisions.map((decision) => warningOf(validator, decision, deadline)));
-    return reviewReply(review.uid, {
-      allowed: true,
-      ...(warnings.some(Boolean) && { warnings: warnings.flatMap((each) => each ?? []) }),
-    });
-  }
-  await note(validator, request, outcome, deadline);
-  if (outcome.kind === 'paused') return paused(validator, request, review.uid, outcome);
-  const message = explain(outcome.by ?? request.quota, outcome.denial);
-  // Not knowing the usage is Bursar's failure, not the tenant's, so the failure policy has its say.
-  if (outcome.denial.kind === 'uncounted' && call.failurePolicy === 'Ignore') return textReply(503, message);
-  if (outcome.by === undefined) report(validator, request, 'denied', message);
-  return reviewReply(review.uid, forbidden(forbiddenMessage(request, message)));
+  // With no quota checked the call fails, so that the API server applies `Ignore` and shows that in its own metrics.
+  const named = decision.verdicts.filter(({ named }) => named);
+  if (named[0] && named.every(({ outcome }) => isUnchecked(outcome))) return textReply(503, uncheckedMessage(named[0]));
+  const warnings = (await Promise.all(decision.verdicts.map((each) => warningsOf(validator, each, deadline)))).flat();
+  return reviewReply(review.uid, { allowed: true, ...(warnings.length > 0 && { warnings }) });
 }

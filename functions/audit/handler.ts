@@ -33,7 +33,7 @@ export function createHandler(
     );
     await probeWebhook(connections);
     const force = relistRequest.safeParse(event).success;
-    const outcome = await reconcileCluster(deps, () => listQuotas(connections, deps.owned), force).catch(
+    const outcome = await reconcileCluster(deps, () => listQuotas(connections, deps.validating), force).catch(
       (fault: unknown) => {
         // The runtime logs an error's properties, which may hold a request, and not its causes, which name the cure.
         throw new Error(`The audit failed: ${describeFault(fault)}`);

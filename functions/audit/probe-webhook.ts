@@ -9,10 +9,10 @@ import { hasStatus } from '../../shared/kubernetes/client.ts';
 import { readInstallationOwner } from '../../shared/kubernetes/installation-owner.ts';
 import { describeFault } from '../../shared/plumbing/describe-fault.ts';
 import type { Connections } from '../../shared/quota/reconcile/connect.ts';
-import { admissionWebhook } from '../../shared/quota/reconcile/webhooks.ts';
 import { PROBE_ANSWER, PROBE_QUOTA, withoutTokens } from '../../shared/quota/spec/webhook.ts';
+import { reviewing } from '../../shared/quota/webhooks/entries.ts';
 
-type ProbeDependencies = Pick<Connections, 'kube' | 'tokens' | 'environment'>;
+type ProbeDependencies = Pick<Connections, 'kube' | 'destination' | 'environment'>;
 
 const NAME = `probe.${API_GROUP}`;
 const LABELS = { [`${API_GROUP}/probe`]: 'true' };
@@ -31,7 +31,7 @@ async function reconcileProbeWebhook(deps: ProbeDependencies, owner: object): Pr
   const webhooks = [
     {
       name: NAME,
-      ...(await admissionWebhook(deps, PROBE_QUOTA, 'Fail')),
+      ...(await reviewing(deps.destination, [{ name: PROBE_QUOTA, failurePolicy: 'Fail' }])),
       rules: [
         { apiGroups, apiVersions, operations: ['CREATE'], resources: [APPLIED_QUOTAS.plural], scope: 'Namespaced' },
       ],

@@ -1,3 +1,4 @@
+import { BATCH_DELAY_MS } from '../../shared/deployment/event-delays.ts';
 import { estimateBytes } from '../../shared/quota/usage/narrowing.ts';
 import { withEarlierRun } from '../../shared/quota/usage/runs.ts';
 import type { Changes, NamespaceChange, ObjectChange } from '../../shared/quota/watch/cluster-event.ts';
@@ -9,8 +10,6 @@ const BATCH_BYTES = 48_000;
 const OBJECT_BYTES = 200;
 /** A new quota takes seconds to enrol, so quotas travel apart from objects and only a few together. */
 const QUOTAS_PER_BATCH = 4;
-/** At a full quota, room lies idle for half of the usual delay on average. */
-const DELAY_MS = { usual: 100, storm: 450, onlyNew: 900 } as const;
 /** With this many changes waiting, batches would overlap in `events` and make each other's recounts fail. */
 const STORM_OBJECTS = 20;
 
@@ -29,6 +28,7 @@ type Pending = { state?: NamespaceChange['state']; objects: Map<string, ObjectCh
 export class Outbox {
   #namespaces = new Map<string, Pending>();
   #quotas = new Set<string>();
+  #controllers = new Set<string>();
   #urgent = false;
   readonly #onChange: () => void;
 
@@ -52,15 +52,17 @@ export class Outbox {
     return !this.isEmpty && !this.#urgent;
   }
 
-  /** How long to gather changes. Each batch costs a recount and a settle, whatever its size. */
+  /** How long to gather changes. */
   get batchDelayMs(): number {
-    if (this.hasOnlyNew) return DELAY_MS.onlyNew;
+    if (this.hasOnlyNew) return BATCH_DELAY_MS.onlyNew;
     const objects = [...this.#namespaces.values()].reduce((count, pending) => count + pending.objects.size, 0);
-    return objects >= STORM_OBJECTS ? DELAY_MS.storm : DELAY_MS.usual;
+    return objects >= STORM_OBJECTS ? BATCH_DELAY_MS.storm : BATCH_DELAY_MS.usual;
   }
 
-  addObject(namespace: string, change: ObjectChange, canWait = false): void {
-    this.#urgent ||= !canWait;
+  /** A new object has the uid of its `controller`. One that has made two may be paced until they have been seen. */
+  addObject(namespace: string, change: ObjectChange, canWait = false, controller?: string): void {
+    this.#urgent ||= !canWait || (controller !== undefined && this.#controllers.has(controller));
+    if (controller !== undefined) this.#controllers.add(controller);
     const { objects } = this.#in(namespace);
     const pending = objects.get(change.uid);
     // A pod that is sent again because its node has changed comes from a list, which can be behind the watch.
@@ -100,6 +102,7 @@ export class Outbox {
     while (quotas.length > 0) batches.push({ quotas: quotas.splice(0, QUOTAS_PER_BATCH), namespaces: [] });
     this.#namespaces = new Map();
     this.#quotas = new Set();
+    this.#controllers = new Set();
     this.#urgent = false;
     return batches;
   }

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import * as z from 'zod';
 import {
   ENFORCEMENT_ANNOTATION,
-  QUOTA_LABEL,
+  MANAGED_SELECTOR,
   quotaOfWebhookConfiguration,
 } from '../../shared/deployment/kubernetes-names.ts';
 import {
@@ -23,6 +23,7 @@ import { lastOf } from '../../shared/quota/usage/footprint.ts';
 import { signatureOf, specSignatureOf } from '../../shared/quota/usage/scoped-usage.ts';
 import type { ClusterAccess } from '../../shared/quota/watch/cluster.ts';
 import { logUnreadable, readStoredObject } from '../../shared/quota/watch/object-state.ts';
+import { readJoint } from '../../shared/quota/webhooks/joint-configuration.ts';
 import { HeldBack, waitOf } from './held-back.ts';
 import type { NamespaceSelection } from './namespace-selection.ts';
 import type { Outbox } from './outbox.ts';
@@ -49,6 +50,16 @@ function changeFilter(): (type: string, uid: string, signature: string) => boole
 function limitsOf(nativeQuota: unknown): string {
   const { spec, status } = nativeQuota as { spec?: unknown; status?: { hard?: unknown } };
   return JSON.stringify([spec, status?.hard]);
+}
+
+const ownedSchema = z.object({
+  metadata: z.object({
+    ownerReferences: z.array(z.object({ uid: z.string(), controller: z.boolean().nullish() })).nullish(),
+  }),
+});
+
+function controllerOf(object: unknown): string | undefined {
+  return ownedSchema.safeParse(object).data?.metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
 }
 
 function at(address: Address, target: Omit<WatchTarget, 'path'>): Source['locate'] {
@@ -90,7 +101,8 @@ export function objectSource(
       // A gated pod cannot start until its event has been handled, so it does not wait for a batch as other creates do.
       const onlyBound = !respecified(type, state.uid, specSignatureOf(footprint)) && footprint.run !== undefined;
       const canWait = onlyBound || (type === 'ADDED' && footprint.turn === undefined);
-      const send = (): void => outbox.addObject(namespace, change, canWait);
+      const controller = type === 'ADDED' ? controllerOf(object) : undefined;
+      const send = (): void => outbox.addObject(namespace, change, canWait, controller);
       const waitMs = type === 'MODIFIED' ? waitOf(object, footprint.expiresAt, Date.now()) : undefined;
       if (waitMs !== undefined) return held.hold(state.uid, rv, waitMs, send);
       held.drop(state.uid);
@@ -147,10 +159,14 @@ export function grantSource(outbox: Outbox): Source {
 /** So that a webhook which is edited or deleted is restored at once. */
 export function webhookSource(outbox: Outbox): Source {
   return {
-    locate: at(WEBHOOK_CONFIGURATIONS, { metadataOnly: true, query: { labelSelector: QUOTA_LABEL } }),
+    locate: at(WEBHOOK_CONFIGURATIONS, { metadataOnly: true, query: { labelSelector: MANAGED_SELECTOR } }),
     receive(type, object) {
-      const quota = quotaOfWebhookConfiguration(readMetadata(object).name);
-      if (quota !== undefined && type !== 'ADDED') outbox.addQuota(quota);
+      if (type === 'ADDED') return;
+      const metadata = readMetadata(object);
+      const quotas = readJoint(metadata)?.quotas.map(({ name }) => name) ?? [
+        quotaOfWebhookConfiguration(metadata.name),
+      ];
+      for (const quota of quotas) if (quota !== undefined) outbox.addQuota(quota);
     },
   };
 }

@@ -45,7 +45,11 @@ export function createHandler({
   }
 
   return lambdaHandler<GuardedEvent, HttpReply>()
-    .use(webhookGuard(tokens, () => [profilesAudience(cluster)]))
+    .use(
+      webhookGuard(tokens, ({ pathParameters }) => [
+        { token: pathParameters?.token ?? '', audiences: [profilesAudience(cluster)] },
+      ]),
+    )
     .after(telemetry.flush)
     .onError(({ error }) => {
       telemetry.fault('Could not check a call', error, { cluster });

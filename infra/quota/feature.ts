@@ -8,12 +8,13 @@ export function admissionGrants(grants: Grants): Grant[] {
   return [
     grants.table(
       ['GetItem', 'Query'],
-      ['ledger', 'policy', 'hold', 'subtotal', 'claim', 'labels', 'catalog', 'heartbeat', 'total', 'departure'],
+      ['ledger', 'policy', 'hold', 'subtotal', 'claim', 'heartbeat', 'total', 'departure'],
     ),
-    grants.table(['Query'], ['mirror']),
+    grants.table(['Query'], ['mirror', 'missing']),
     grants.table(['PutItem', 'DeleteItem'], ['hold']),
     grants.table(['UpdateItem'], ['ledger', 'warning']),
-    grants.table(['GetItem', 'PutItem'], ['refusal', 'blocked', 'denial']),
+    grants.table(['GetItem', 'PutItem'], ['refusal', 'blocked']),
+    grants.table(['PutItem'], ['task']),
     grants.readSecret,
   ];
 }

@@ -5,6 +5,11 @@ export const FIELD_MANAGER = 'bursar';
 
 /** On every object that Bursar writes for a quota; the value is the TenantQuota's uid. */
 export const QUOTA_LABEL = `${API_GROUP}/quota-uid`;
+/** Marks a webhook configuration whose entries name several quotas. */
+export const JOINT_LABEL = `${API_GROUP}/joint`;
+export const MANAGER_LABEL = 'app.kubernetes.io/managed-by';
+export const MANAGED_LABELS = { [MANAGER_LABEL]: FIELD_MANAGER } as const;
+export const MANAGED_SELECTOR = `${MANAGER_LABEL}=${FIELD_MANAGER}`;
 /** `off` on a TenantQuota: Bursar keeps counting, and neither keeps nor restores its webhook and mirrors. */
 export const ENFORCEMENT_ANNOTATION = `${API_GROUP}/enforcement`;
 /** On `kube-system`. A new value makes Bursar treat the cluster as a new one, as it must after an etcd restore. */
@@ -30,6 +35,23 @@ export function webhookConfigurationName(quota: string): string {
 
 export function quotaOfWebhookConfiguration(name: string): string | undefined {
   return name.startsWith(NAME_PREFIX) ? name.slice(NAME_PREFIX.length) : undefined;
+}
+
+export function jointConfigurationName(digest: string): string {
+  return `joint-${digest}.${API_GROUP}`;
+}
+
+type Ownership = {
+  labels: Record<string, string>;
+  ownerReferences: { apiVersion: string; kind: string; name: string; uid: string }[];
+};
+
+/** The garbage collector removes what a deleted quota owned, so that needs neither Bursar nor a finalizer. */
+export function ownershipBy({ name, uid }: { name: string; uid: string }): Ownership {
+  return {
+    labels: { ...MANAGED_LABELS, [QUOTA_LABEL]: uid },
+    ownerReferences: [{ apiVersion: API_VERSION, kind: 'TenantQuota', name, uid }],
+  };
 }
 
 /** The Kubernetes group that a function's access entry carries and its RBAC binds. */

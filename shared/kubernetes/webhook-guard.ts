@@ -3,18 +3,26 @@ import type { APIGatewayProxyEventV2 } from 'aws-lambda';
 import type { Audience, WebhookTokens } from '../aws/webhook-tokens.ts';
 import { type HttpReply, textReply } from './admission-review.ts';
 
-/** A call that passed the guard, with the audience that its token was issued for. */
-export type GuardedEvent = APIGatewayProxyEventV2 & { audience?: Audience };
+/** A call that passed the guard, with the audience that each of its tokens was issued for. */
+export type GuardedEvent = APIGatewayProxyEventV2 & { audiences?: Audience[] };
 
-/** Answers 401, before the body is looked at, unless the path's token is for one of the call's possible audiences. */
+/** One token from a call's path, and the audiences that it may be for. */
+export type Claim = { token: string; audiences: Audience[] };
+
+/** Answers 401, before the body is looked at, unless the call has tokens and each is for one of its possible audiences. */
 export function webhookGuard(
   tokens: Pick<WebhookTokens, 'audienceOf'>,
-  audiencesOf: (event: APIGatewayProxyEventV2) => Audience[],
+  claimsOf: (event: APIGatewayProxyEventV2) => Claim[],
 ): middy.MiddlewareObj<GuardedEvent, HttpReply> {
   return {
     async before({ event }) {
-      event.audience = await tokens.audienceOf(event.pathParameters?.token ?? '', audiencesOf(event));
-      return event.audience === undefined ? textReply(401, 'The token is not valid for this webhook.') : undefined;
+      const found = await Promise.all(
+        claimsOf(event).map(({ token, audiences }) => tokens.audienceOf(token, audiences)),
+      );
+      if (found.length === 0 || found.includes(undefined))
+        return textReply(401, 'The token is not valid for this webhook.');
+      event.audiences = found.filter((audience) => audience !== undefined);
+      return undefined;
     },
   };
 }

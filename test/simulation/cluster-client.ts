@@ -91,8 +91,9 @@ export function webhooksOf(server: ApiServer, call: Call): Webhooks {
   return {
     loadMs: WEBHOOK_LOAD_MS,
     // The model's garbage collector never leaves a webhook behind.
-    removeOrphan: async () => {},
-    async install(quota, limits, failurePolicy) {
+    remove: async () => {},
+    combine: async () => {},
+    async install(_, { quota, limits, failurePolicy }) {
       const { name, source, spec } = asRead(quota);
       const kinds = [...new Set(limits.flatMap((limit) => resourceOfLimit(limit) ?? []))].sort();
       const failOpen = failurePolicy === 'Ignore';

@@ -45,9 +45,7 @@ function fingerprint(world: World, numberOf: (value: unknown) => number): string
     table.everything().map(numberOf).sort(),
     servers.map(({ rv, things, forbiddenUntil }) => [rv, forbiddenUntil, ...[...things.values()].map(numberOf)]),
     servers.flatMap(({ webhooks }) => [...webhooks.values()].map(({ length }) => length)),
-    world.admissionCaches.map(({ memberships, selections }) =>
-      [...memberships.values(), ...selections.values()].map(numberOf),
-    ),
+    world.admissionCaches.map(({ memberships }) => [...memberships.values()].map(numberOf)),
     running.map((process) => `${process.name}:${memoryOf(process, numberOf)}`).sort(),
     scheduler.steps.map(({ owner, label }) => numberOf(`${owner?.name} ${label()}`)).sort(),
   ].join('|');

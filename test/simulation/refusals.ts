@@ -155,9 +155,7 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     const y = { tenants: ['oil'], hard: { pods: 200 }, parent: 'p' };
     await applyQuotas(scene, { x: both(200), p: { tenants: [], hard: { pods: 1 } }, y });
     await world.scheduler.sleep(self, 9000);
-    // Far from its limits, a quota knows of an overlap only once its environment has met it.
-    while (world.admissionCaches.some(({ selections }) => selections.size === 0))
-      await createPod(scene, 'a', world.unique());
+    await createPod(scene, 'a', world.unique());
     await createPod(scene, 'a', world.unique());
     await world.scheduler.sleep(self, 1000);
     const before = reservedOf(world, 'x');

@@ -42,9 +42,6 @@ const WORKDAY_EVERY = 8;
 function raceOf(world: World, number: number): Schedule {
   world.mirrors = number % 5 === 0;
   const schedule = SCHEDULES[number % 14] ?? storm;
-  // The stories count on rivals being found, which a burst does not promise.
-  if (number % 3 === 0 && [burst, storm].includes(schedule))
-    world.thresholds = { ...world.thresholds, burstAboveHolds: 1 };
   if (number % 8 === 1 && schedule === storm) world.admissionPool.size = 1 + (number % 3);
   return schedule;
 }

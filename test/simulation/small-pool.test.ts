@@ -41,11 +41,6 @@ test('a burst under one quota is admitted in full by 8 environments', async () =
   expect(await resultsOfBurst({ team }, 8)).toEqual({ stored: CREATES });
 });
 
-test('a burst under two quotas is admitted in full when every review has an environment', async () => {
-  expect(await resultsOfBurst({ team, everyone }, 2 * CREATES)).toEqual({ stored: CREATES });
-});
-
-// This fails because each review sleeps in its environment until the other quota's has decided, which cannot start.
-test.fails('a burst under two quotas is admitted in full by 8 environments', async () => {
+test('a burst under two quotas is admitted in full by 8 environments', async () => {
   expect(await resultsOfBurst({ team, everyone }, 8)).toEqual({ stored: CREATES });
 });

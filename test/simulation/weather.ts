@@ -13,6 +13,8 @@ export type Weather = {
   lostEvent: number;
   repeatedEvent: number;
   repeatedReview: number;
+  /** The quotas over a namespace have not been combined, so each has a review of its own. */
+  reviewedApart: number;
   /** The API server takes long to store what was admitted. */
   slowWrite: number;
   /** How long that takes, where a story needs to know. */
@@ -29,6 +31,7 @@ export const CALM: Weather = {
   lostEvent: 0,
   repeatedEvent: 0,
   repeatedReview: 0,
+  reviewedApart: 0,
   slowWrite: 0,
   laterRefusal: 0,
 };
@@ -43,6 +46,7 @@ export function randomWeather({ pick }: Dice): Weather {
     lostEvent: pick([0, 0, 0.1, 0.5]),
     repeatedEvent: pick([0, 0.2]),
     repeatedReview: pick([0, 0.3]),
+    reviewedApart: pick([0, 0, 0.5]),
     slowWrite: pick([0, 0.1, 0.4]),
     laterRefusal: pick([0, 0.15]),
   };

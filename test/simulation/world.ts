@@ -1,7 +1,7 @@
+import type { Caches } from '../../shared/quota/admission/review.ts';
 import type { Thresholds } from '../../shared/quota/ledger/context.ts';
 import type { Ledger, ObservedObject } from '../../shared/quota/ledger/items.ts';
 import type { Membership } from '../../shared/quota/ledger/membership.ts';
-import type { Caches, Selection } from '../../shared/quota/ledger/overlap.ts';
 import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
 import { ApiServer, type Change } from './api-server.ts';
 import type { Dice } from './dice.ts';
@@ -28,7 +28,7 @@ export type WorldOptions = {
   trace?: (line: string) => void;
 };
 
-type WarmCaches = Caches & { memberships: Map<string, Membership>; selections: Map<string, Selection> };
+type WarmCaches = Caches & { memberships: Map<string, Membership>; holdChecks: Map<string, number> };
 
 /** One installation: its table, its clusters, and the functions' warm caches. */
 export class World {
@@ -61,8 +61,7 @@ export class World {
     this.thresholds = thresholds;
     this.admissionCaches = Array.from({ length: instances }, () => ({
       memberships: new Map(),
-      selections: new Map(),
-      quotaList: createQuotaListCache(),
+      holdChecks: new Map(),
     }));
     this.table = new MemoryTable(pageSize);
     this.table.onLedger = (ledger, old) => {

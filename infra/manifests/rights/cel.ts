@@ -25,7 +25,7 @@ export function label(object: 'object' | 'oldObject', key: string): string {
   return `${object}.metadata.?labels[?${literal(key)}].orValue("")`;
 }
 
-const OWNERS = 'object.metadata.?ownerReferences.orValue([])';
+export const OWNERS = 'object.metadata.?ownerReferences.orValue([])';
 
 export const HAS_NO_OWNER = `size(${OWNERS}) == 0`;
 

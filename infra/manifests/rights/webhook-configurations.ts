@@ -1,12 +1,25 @@
 import {
   API_GROUP,
+  JOINT_LABEL,
+  jointConfigurationName,
   QUOTA_LABEL,
   SYSTEM_NAMESPACES,
   webhookConfigurationName,
 } from '../../../shared/deployment/kubernetes-names.ts';
 import { PROFILES_WEBHOOK_CONFIGURATION } from '../../../shared/profiles/settings.ts';
 import { CHECKED_WORKLOADS } from '../../../shared/quota/spec/webhook.ts';
-import { ADDS_NO_FINALIZER, allOf, anyOf, IS_OWNED_BY_CRD, isFrom, isOwnedByQuota, label, literal } from './cel.ts';
+import { QUOTA_ENTRY } from '../../../shared/quota/webhooks/entries.ts';
+import {
+  ADDS_NO_FINALIZER,
+  allOf,
+  anyOf,
+  IS_OWNED_BY_CRD,
+  isFrom,
+  isOwnedByQuota,
+  label,
+  literal,
+  OWNERS,
+} from './cel.ts';
 import type { Check, ManifestOptions, WriteRight } from './write-right.ts';
 
 const WEBHOOK_GROUP = 'admissionregistration.k8s.io';
@@ -19,7 +32,7 @@ const PROBE = `probe.${API_GROUP}`;
 const everyWebhook = (...tests: string[]): string => `object.?webhooks.orValue([]).all(webhook, ${allOf(...tests)})`;
 const everyRule = (...tests: string[]): string => `webhook.?rules.orValue([]).all(rule, ${allOf(...tests)})`;
 const urlMatches = (path: string): string =>
-  `webhook.clientConfig.?url.orValue("").matches("^https://[^/]+/${path}/[-_A-Za-z0-9]+$")`;
+  `webhook.clientConfig.?url.orValue("").matches("^https://[^/]+/${path}/[-_~A-Za-z0-9]+$")`;
 
 /** The API server gives a configuration's webhooks different names, so this also allows no more than one. */
 const isNamed = (name: string): string => `webhook.name == ${literal(name)}`;
@@ -67,6 +80,26 @@ const IS_A_QUOTAS: Omit<Check, 'on'> = {
   message: 'Bursar may write only a webhook configuration that is named, labelled and owned for a TenantQuota.',
 };
 
+const isJoint = (object: 'object' | 'oldObject'): string =>
+  `${object}.metadata.name.matches("^${jointConfigurationName('[0-9a-f]+').replaceAll('.', '[.]')}$")`;
+
+/** Its owners see to it that it goes when the last of its quotas does, and so with an uninstall. */
+const IS_A_JOINT_ONE = allOf(
+  isJoint('object'),
+  `${label('object', JOINT_LABEL)} != ""`,
+  `size(${OWNERS}) > 0`,
+  `${OWNERS}.all(owner, ${allOf(
+    `owner.apiVersion == "${WEBHOOK_GROUP}/v1"`,
+    'owner.kind == "ValidatingWebhookConfiguration"',
+    `owner.name.startsWith(${PREFIX})`,
+  )})`,
+);
+
+const REVIEWS_QUOTAS = allOf(
+  `webhook.name.matches(${literal(QUOTA_ENTRY.source)})`,
+  urlMatches('validate/[^/]+/[^/]+'),
+);
+
 const CHECKS_WORKLOADS = allOf(
   isNamed(CHECK_WEBHOOK),
   urlMatches('check/[^/]+/[^/]+'),
@@ -77,10 +110,13 @@ const CHECKS_WORKLOADS = allOf(
 );
 
 const QUOTA_CHECKS: readonly Omit<Check, 'on'>[] = [
-  IS_A_QUOTAS,
   {
-    test: everyWebhook(anyOf(allOf(isNamed(QUOTA_WEBHOOK), urlMatches('validate/[^/]+/[^/]+')), CHECKS_WORKLOADS)),
-    message: `A quota has one webhook, ${QUOTA_WEBHOOK}, whose URL has the path /validate/CLUSTER/QUOTA/TOKEN, and may have ${CHECK_WEBHOOK}, which fails open and matches only workloads.`,
+    test: anyOf(IS_A_QUOTAS.test, IS_A_JOINT_ONE),
+    message: `${IS_A_QUOTAS.message} A joint one must be owned by such configurations.`,
+  },
+  {
+    test: everyWebhook(anyOf(REVIEWS_QUOTAS, CHECKS_WORKLOADS)),
+    message: `A quota's webhooks are named like ${QUOTA_WEBHOOK}, and their URLs have the path /validate/CLUSTER/QUOTAS/TOKENS. It may also have ${CHECK_WEBHOOK}, which fails open and matches only workloads.`,
   },
   {
     test: everyWebhook(
@@ -120,7 +156,7 @@ export const VALIDATING_WEBHOOKS: WriteRight = {
     checks: [
       {
         on: 'before',
-        test: anyOf('variables.probing', WAS_A_QUOTAS),
+        test: anyOf('variables.probing', WAS_A_QUOTAS, isJoint('oldObject')),
         message: 'Bursar may change or delete only its own webhook configurations.',
       },
       ...destinationChecks(options),

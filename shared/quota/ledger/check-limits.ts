@@ -32,8 +32,6 @@ export type Shortfall = Counter & { requested: Quantity; least?: Quantity };
 export type Denial =
   | { kind: 'unspecified'; missing: { key: string; containers: string[] }[] }
   | { kind: 'uncounted'; keys: string[] }
-  /** Another quota's review has denied the request in these words. */
-  | { kind: 'noted'; message: string }
   /** A gated pod is larger than these limits, so waiting would not help it. */
   | { kind: 'never-fits'; shortfalls: Shortfall[] }
   /** `fitsWith` has node selectors that would keep the pod off the classes that are full. */
@@ -73,7 +71,7 @@ function selectorsThatFit(
   return selectorsAvoiding(after.traits.terms, full, free);
 }
 
-/** Explains a request against a snapshot, in the order of a native quota. Only the ledger's write grants it. */
+/** Explains a request against a snapshot, in the order of a native quota. Only a charge admits it. */
 export function checkLimits(
   counters: readonly Counter[],
   enforcement: Enforcement,
@@ -173,8 +171,6 @@ export function explain(quota: string, denial: Denial): string {
       return mustSpecifyMessage(quota, denial.missing);
     case 'uncounted':
       return `${statusUnknownMessage(quota, denial.keys)}; the quota's Ready condition says why`;
-    case 'noted':
-      return denial.message;
     case 'never-fits':
       return `${explainShortfalls(quota, denial.shortfalls)}; the pod is larger than the limit, so it cannot wait for room`;
     case 'exceeds': {

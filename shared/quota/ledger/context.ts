@@ -28,10 +28,6 @@ const THRESHOLDS = {
   /** Every settle reads each subtotal and hold, so these are far below what an item can take. */
   narrowSubtotalAboveBytes: 64_000,
   narrowHoldAboveBytes: 2000,
-  /** With more holds than this, a request without an owner is paced by a sample of about this many. */
-  sampleAboveHolds: 32,
-  /** With more holds than this, and none of them late, a create without an owner looks for no rival among them. */
-  burstAboveHolds: 32,
 };
 export type Thresholds = typeof THRESHOLDS;
 

@@ -32,21 +32,15 @@ export function forbiddenMessage({ resource, name }: { resource: string; name: s
 }
 
 /** These words are Bursar's own. They must read as neither a full quota nor an outage. */
-export function pausedMessage(
-  { quota, resource }: { quota: string; resource: string },
-  { unseen, behind }: { unseen: number; behind?: string },
-): string {
-  if (behind !== undefined) {
-    return `paused by quota ${quota}: the quota ${behind} also selects this namespace, and has not allowed the request yet; if this goes on, look for earlier errors or FailedCreate events`;
-  }
+export function pausedMessage(quota: string, resource: string, earlier: number): string {
   return [
-    `paused by quota ${quota}: it allowed ${unseen} earlier requests for ${resource} from the same source, which have not appeared`,
+    `paused by quota ${quota}: it allowed ${earlier} earlier requests for ${resource} from the same source, which have not appeared`,
     'if something else refused them, mend that first: see the earlier errors or FailedCreate events',
     'requests go through again once those appear, or within a minute',
   ].join('; ');
 }
 
-export function mirrorPausedMessage({ quota }: { quota: string }): string {
+export function mirrorPausedMessage(quota: string): string {
   return [
     `paused by quota ${quota}: it has room, but its mirror in this namespace has not been raised yet`,
     "try again in a few seconds, and if this lasts see the quota's conditions",

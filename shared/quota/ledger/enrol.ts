@@ -20,15 +20,26 @@ import { chargedLevels, type Level, readAncestry, stampOf } from './tree/ancestr
 import { adoptDescendants, laggingDescendants, sparingFreed } from './tree/descendants.ts';
 import { holdCarrier, joinAncestors, leaveFormerAncestors, noteAncestors } from './tree/lineage.ts';
 
+/** What a quota's webhook must cover: its own limits, and those of its fleet and of the `ancestors` that it charges. */
+export type Wanted = {
+  quota: Quota;
+  limits: readonly Limit[];
+  failurePolicy: FailurePolicy;
+  ancestors: readonly string[];
+};
+
 /** The cluster's side of enforcement. */
 export type Webhooks = {
   /**
-   * Makes the quota's webhook cover these limits, and returns a text that changes whenever the webhook does.
-   * `undefined` means that the quota is not to have one. Throws `QuotaChangedError` when the quota has changed meanwhile.
+   * Has the API server ask about these limits, and returns a revision that changes whenever it may have failed to.
+   * `undefined` means that the quota is not to have a webhook. `previous` is the revision that was last counted under.
+   * Throws `QuotaChangedError` when the quota has changed meanwhile.
    */
-  install(quota: Quota, limits: readonly Limit[], failurePolicy: FailurePolicy): Promise<string | undefined>;
-  /** Deletes the webhook of a quota that no longer exists. */
-  removeOrphan(name: string): Promise<void>;
+  install(context: ClusterContext, wanted: Wanted, previous: string | undefined): Promise<string | undefined>;
+  /** Takes a quota that no longer exists out of every webhook. */
+  remove(context: ClusterContext, name: string): Promise<void>;
+  /** Gives the quotas that share a namespace one webhook call. It only saves work, and does not throw. */
+  combine(context: ClusterContext): Promise<void>;
   /** How long API servers are given to load a webhook. */
   loadMs: number;
 };
@@ -251,7 +262,14 @@ async function install(
     ),
   ]);
   const failurePolicy = [quota, ...charged.map((level) => level.quota)].some(failsClosed) ? 'Fail' : 'Ignore';
-  return webhooks.install(await sparingFreed(context, quota, record), covered, failurePolicy);
+  const ancestors = charged.map((level) => level.quota.name);
+  const wanted = {
+    quota: await sparingFreed(context, quota, record),
+    limits: covered,
+    failurePolicy,
+    ancestors,
+  } as const;
+  return webhooks.install(context, wanted, record.enforcing?.split(' ')[0]);
 }
 
 async function advance(
@@ -343,7 +361,10 @@ export async function enrol(
   };
   return compareAndSwap<Enrolment | undefined>(context, { giveUp }, async (attempt) => {
     try {
-      const enrolment = await advance(context, webhooks, attempt === 1 && first !== undefined ? first : await look());
+      const snapshot = attempt === 1 && first !== undefined ? first : await look();
+      // The webhooks go before the ledger. A review that names a quota with no ledger refuses its neighbours' requests.
+      if (snapshot.quota === undefined) await webhooks.remove(context, name);
+      const enrolment = await advance(context, webhooks, snapshot);
       return enrolment && (await moveIfDue(context, enrolment));
     } catch (fault) {
       if (fault instanceof QuotaChangedError) return CONFLICT;

@@ -1,7 +1,7 @@
 import { classesOf } from '../spec/limits.ts';
 import { classified } from '../spec/node-classes.ts';
 import { estimateBytes, narrowerFor } from '../usage/narrowing.ts';
-import type { Change, ScopedUsage } from '../usage/scoped-usage.ts';
+import { type Change, type ScopedUsage, signatureOf } from '../usage/scoped-usage.ts';
 import { type Context, thresholdsOf } from './context.ts';
 import { nameTagOf, tagOf } from './ids.ts';
 import type { Hold, Ledger, Member } from './items.ts';
@@ -14,7 +14,7 @@ import type { Request } from './request.ts';
 export const MAX_HOLDS = 5000n;
 
 /**
- * What a hold records of a request. A large one keeps only what the ledger limits, which is safe because the grant
+ * What a hold records of a request. A large one keeps only what the ledger limits, which is safe because the charge
  * fails if those limits have changed.
  */
 function changeToHold(context: Context, ledger: Ledger, change: Change): Change {
@@ -30,16 +30,20 @@ function changeToHold(context: Context, ledger: Ledger, change: Change): Change 
   return { before: before && narrow(before), after: narrow(after) };
 }
 
-/** Who is asking, as a hold records it. */
-export function sourceOf({ user, owner }: Request): Pick<Hold, 'user' | 'owner'> {
-  return { user: tagOf(user), owner: owner && tagOf(owner.uid) };
+/**
+ * Who is asking, as a hold records it. A source is one controller, or else a user's requests that look alike, since
+ * clients that have nothing to do with each other often share a service account.
+ */
+export function sourceOf({ user, resource, owner, after, images }: Request): Required<Pick<Hold, 'user' | 'source'>> {
+  const likeness = owner?.uid ?? /* rule: sources-told-apart */ JSON.stringify([signatureOf(after), images]);
+  return { user: tagOf(`${user} ${resource}`), source: tagOf(likeness) };
 }
 
-/** The hold for one attempt at a grant (A1). */
+/** The hold for one attempt at a charge (A1). */
 export function newHold(context: Context, { ledger, member }: Membership, request: Request): Hold {
   const { namespace, resource, name, uid, baseRv } = request;
   // Each attempt has a token of its own. With a shared one, refusing a repeated delivery of a review would delete the
-  // hold of the delivery that was granted.
+  // hold of the delivery that was admitted.
   const token = nameTagOf(request) + /* rule: own-token */ context.random();
   const attempt = { ...placeOf(member), token, at: context.now(), ...sourceOf(request) };
   return {
@@ -55,14 +59,11 @@ export function newHold(context: Context, { ledger, member }: Membership, reques
   };
 }
 
-/**
- * A quota's holds in the request's namespace whose names have a tag that starts like that of the request's name. With no
- * `digits` in common that is all of them, and with each digit a quarter as many.
- */
-export function holdsNear({ store }: Context, member: Member, request: Request, digits?: number): Promise<Hold[]> {
-  return readAt(store, 'hold', placeOf(member), under(request.namespace) + nameTagOf(request).slice(0, digits));
+export function readNamespaceHolds({ store }: Context, member: Member, namespace: string): Promise<Hold[]> {
+  return readAt(store, 'hold', placeOf(member), under(namespace));
 }
 
-export function onName(holds: readonly Hold[], request: Request): Hold[] {
+export async function readHoldsOnName({ store }: Context, member: Member, request: Request): Promise<Hold[]> {
+  const holds = await readAt(store, 'hold', placeOf(member), under(request.namespace) + nameTagOf(request));
   return holds.filter(({ resource, name }) => resource === request.resource && name === request.name);
 }

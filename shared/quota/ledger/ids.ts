@@ -1,4 +1,5 @@
 import { createHash, hash } from 'node:crypto';
+import { identityOf, type Limit } from '../spec/limits.ts';
 
 export function memberIdOf(cluster: string, uid: string): string {
   return createHash('sha256').update(`${cluster}/${uid}`).digest('base64url').slice(0, 14);
@@ -24,4 +25,9 @@ export function nameTagOf({ resource, name = '' }: { resource: string; name?: st
   return Number.parseInt(tagOf(`${resource}/${name}`).slice(0, 4), 16)
     .toString(4)
     .padStart(8, '0');
+}
+
+/** How a mirror's record names a limit. */
+export function limitTagOf(limit: Limit): string {
+  return tagOf(identityOf(limit));
 }

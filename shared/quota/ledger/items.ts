@@ -144,19 +144,13 @@ export type Hold = PendingRequest &
     token: string;
     uid: string;
     at: number;
-    /** Tags of the user who asked and of the object's controller, by which their later requests are paced. */
+    /** Tags of the user who asked and of the request's source, by which their later requests are paced. */
     user?: string;
-    owner?: string;
-    /** The request found a rival for its name. */
+    source?: string;
+    /** Another request, or an object, had its name. */
     contested?: true;
-    /** Its review has not charged every level yet. Only set where overlapping quotas wait to learn that. */
-    pending?: true;
     /** In a parent's ledger, the child that the request came through. */
     branch?: string;
-    /** Its review has charged every level, and allows the request. Only set where a parent's own review waits for that. */
-    final?: true;
-    /** The cluster did not have its object some seconds after the grant. That may still change. */
-    absent?: true;
   };
 
 /** An object as last seen. Without a footprint it is a tombstone. */
@@ -273,6 +267,8 @@ export type TaskSpec =
   | { kind: 'quota'; quota: string; refresh?: true }
   /** Without `prefixes`, the whole namespace is recounted. */
   | { kind: 'grace'; quota: string; namespace: string; prefixes: readonly string[]; expiresAt: number }
+  /** A review has met late holds, which are to be checked out of turn. */
+  | { kind: 'holds'; quota: string }
   | { kind: 'ledger'; ledger: string };
 export type Task = { clusterName: string; work: TaskSpec; dueAt: number; version: string; attempts?: number };
 
@@ -286,18 +282,8 @@ export type Warning = {
   at: number;
 };
 
-/** A request that one of several quotas over its namespace has refused. The table's time to live deletes it. */
-export type DenialNote = {
-  clusterName: string;
-  namespace: string;
-  uid: string;
-  baseRv: bigint;
-  quota: string;
-  at: number;
-  /** The words of the denial. A pause has none. */
-  message?: string;
-  overdue?: boolean;
-};
+/** The cluster lacked the object of a source's hold from the time `until`, so that hold and those before it were in vain. */
+export type MissingObjects = { member: string; namespace: string; user: string; source: string; until: number };
 
 /** A workload whose pod was denied or paused, kept so that it can be woken. `uid`, `kind` and `name` are the workload's. */
 export type Refusal = {
@@ -431,7 +417,7 @@ export type Items = {
   blockedQuota: BlockedQuota;
   mirror: MirrorRecord;
   viewIndex: ViewIndex;
-  denialNote: DenialNote;
+  missingObjects: MissingObjects;
 };
 export type Kind = keyof Items;
 

@@ -33,7 +33,7 @@ type KeyFields = {
   blockedQuota: 'clusterName' | 'quota' | 'member';
   mirror: 'member' | 'namespace' | 'name';
   viewIndex: 'member';
-  denialNote: 'clusterName' | 'namespace' | 'uid' | 'baseRv';
+  missingObjects: 'member' | 'namespace' | 'user' | 'source';
 };
 /** The fields that tell an item from the others of its kind. */
 export type Identity = { [K in Kind]: Pick<Items[K], KeyFields[K] & keyof Items[K]> };
@@ -43,6 +43,7 @@ const TIME_DIGITS = 14;
 
 function nameOf(work: TaskSpec): string {
   if (work.kind === 'grace') return `grace#${work.quota}#${work.namespace}#${work.expiresAt}#${work.prefixes.join('')}`;
+  if (work.kind === 'holds') return `holds#${work.quota}`;
   return work.kind === 'quota' ? `${work.refresh ? 'refresh' : 'quota'}#${work.quota}` : `ledger#${work.ledger}`;
 }
 
@@ -88,9 +89,9 @@ const KEYS: { [K in Kind]: (item: Identity[K]) => Key } = {
   blockedQuota: ({ clusterName, quota, member }) => ({ partition: clusterName, sort: `${quota}#${member}` }),
   mirror: ({ member, namespace, name }) => ({ partition: member, sort: `${namespace}#${name}` }),
   viewIndex: ({ member }) => ({ partition: member, sort: ONLY }),
-  denialNote: ({ clusterName, namespace, uid, baseRv }) => ({
-    partition: `${clusterName}#${namespace}`,
-    sort: `${baseRv}#${uid}`,
+  missingObjects: ({ member, namespace, user, source }) => ({
+    partition: member,
+    sort: under(namespace, user) + source,
   }),
 };
 

@@ -10,22 +10,15 @@ import type { Charge, Charged } from './store.ts';
 import { growthIn } from './tree/guarantees.ts';
 
 /** A ledger, and one quota's entry in it. */
-export type Membership = { ledger: Ledger; member: Member; readAt?: number };
+export type Membership = { ledger: Ledger; member: Member; readAt: number };
 
 export type Cache<Value> = { get(key: string): Value | undefined; set(key: string, value: Value): unknown };
 
 /**
- * What earlier requests read. It may be out of date in any way, so only a grant is based on it: the grant's conditional
- * write checks the generation.
+ * What earlier requests read. It may be out of date in any way, so only a charge is based on it, whose
+ * condition checks the generation.
  */
 export type MembershipCache = Cache<Membership>;
-
-/** A hold is written before the generation is checked, and a deleted quota's holds are swept up only for a while. */
-const MAX_CACHED_MS = 5 * 60_000;
-
-export function isRecent(context: Context, { readAt = 0 }: Membership): boolean {
-  return context.now() - readAt <= MAX_CACHED_MS;
-}
 
 export function cacheKeyOf({ clusterName, quota }: QuotaName): string {
   return `${clusterName}/${quota}`;

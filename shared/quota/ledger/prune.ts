@@ -57,7 +57,7 @@ export async function pruneDeletedQuotas(context: ClusterContext): Promise<void>
     former.filter(({ member }) => !records.has(member)),
     async (entry) => {
       await emptyPlace(context, { ...entry, spread: true });
-      for (const kind of ['departure', 'mirror', 'viewIndex'] as const) {
+      for (const kind of ['departure', 'mirror', 'viewIndex', 'missingObjects'] as const) {
         await removeAll(store, kind, (await queryReadable(store, kind, entry.member)).items);
       }
       // Until then a slow worker could still write an item there.

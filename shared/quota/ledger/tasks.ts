@@ -37,7 +37,7 @@ export async function scheduleRefresh(
   );
 }
 
-async function runTask(context: Context, task: Task, run: (work: TaskSpec) => Promise<void>): Promise<void> {
+async function runTask(context: Context, task: Task, run: (work: TaskSpec) => Promise<unknown>): Promise<void> {
   const { store } = context;
   const attempts = (task.attempts ?? 0) + 1;
   const leased: Task = { ...task, attempts, dueAt: context.now() + LEASE_MS * attempts, version: context.random() };
@@ -59,7 +59,7 @@ export async function runTasks(
   context: Context,
   clusterName: string,
   until: number,
-  run: (work: TaskSpec) => Promise<void>,
+  run: (work: TaskSpec) => Promise<unknown>,
 ): Promise<void> {
   const { items: tasks } = await queryReadable(context.store, 'task', clusterName);
   const due = tasks.filter(({ dueAt }) => dueAt <= context.now()).sort((a, b) => a.dueAt - b.dueAt);

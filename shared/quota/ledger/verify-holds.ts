@@ -4,8 +4,8 @@ import type { ClusterContext } from './context.ts';
 import { isStale } from './freshness.ts';
 import type { Hold, ObservedObject, QuotaRecord } from './items.ts';
 import { countedLimitsOf } from './locate-pods.ts';
+import { noteMissingObjects } from './missing-objects.ts';
 import { inLayout, writeObjects } from './observed-objects.ts';
-import { OVERDUE_MS } from './pacing.ts';
 import { isAt, placeOf, readAt } from './places.ts';
 import { recount, refreshNamespace } from './recount.ts';
 import { selects } from './selection.ts';
@@ -14,7 +14,6 @@ import { prefixesOf } from './sum-objects.ts';
 
 /** The most time that one quota's holds get in one turn. The rest wait for the next. */
 const LONGEST_SHARE_MS = 10_000;
-const MAX_MARKS = 8;
 /** The API server gives up on a request after this long. */
 const STORED_WITHIN_MS = 34_000;
 
@@ -29,6 +28,8 @@ export type HoldAges = {
   /** After this long the API server has stored a request or given it up. */
   verifyMs: number;
   noticeMs: number;
+  /** Only a heartbeat has this, and looks for the objects of holds that were late by then. */
+  heartbeatSentAt?: number;
   /** No cluster call starts after this time. */
   until: number;
 };
@@ -102,19 +103,6 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
   await reading;
 }
 
-/** For each client that is no controller, looks for the object of its newest overdue hold. Pacing goes by the result. */
-async function markAbsent({ store, cluster }: ClusterContext, overdue: readonly Hold[]): Promise<void> {
-  const ownerless = overdue.filter(({ owner, contested }) => owner === undefined && !contested);
-  const sources = Map.groupBy(ownerless, ({ namespace, user, resource }) => `${namespace}/${user}/${resource}`);
-  await mapConcurrently([...sources.values()].slice(0, MAX_MARKS), async (holds) => {
-    const newest = holds.reduce((a, b) => (b.at > a.at ? b : a));
-    if (newest.absent) return;
-    const object = await cluster.readObject(newest.resource, newest.namespace, newest.name);
-    const stored = object?.uid === newest.uid && object.rv > newest.baseRv;
-    if (!stored && (await store.get('hold', newest))) await store.put('hold', { ...newest, absent: true });
-  });
-}
-
 /** A quota's holds that are `old` enough to be checked. It has its `record` if any hold is old enough to be noticed. */
 type Lingering = { record?: QuotaRecord; oldestMs: number; old: Hold[] };
 
@@ -123,9 +111,8 @@ async function findLingering(context: ClusterContext, listed: QuotaRecord, ages:
   // O1: the age is taken before the cluster is asked, or the object could be stored just after it was found absent.
   const now = context.now();
   const oldestMs = holds.reduce((oldest, { at }) => Math.max(oldest, now - at), 0);
-  const overdue = holds.filter(({ at }) => now - at > OVERDUE_MS && now - at <= ages.verifyMs);
   // This only saves room, so a cluster that does not answer is left to the check of old holds to report.
-  await markAbsent(context, overdue).catch(() => {});
+  await noteMissingObjects(context, listed.member, holds, ages.heartbeatSentAt ?? 0).catch(() => {});
   if (holds.length === 0 || oldestMs < Math.min(ages.noticeMs, ages.verifyMs)) return { oldestMs, old: [] };
   // Read after the holds, so that each hold is judged by a selector at least as new as its webhook's.
   const record = await context.store.get('quota', listed);

@@ -55,6 +55,7 @@ export async function reconcileCluster(
   const { items: records } = await queryReadable(context.store, 'quota', context.cluster.name);
   const holds = await verifyHolds(context, records, holdAgesOf(deps));
   const quotas = await reconcileEveryQuota(deps, context, listQuotas, result?.unreadable ?? []);
+  await deps.webhooks.combine(context);
   faults.push(...holds.faults, ...quotas.faults);
   const settled = quotas.enrolments.flatMap(({ record, figures }) => (figures ? { record, figures } : []));
   const releases = await followUp(deps, context, /* rule: audit-releases */ settled.filter(hasWaitingPods)).catch(note);

@@ -28,7 +28,11 @@ export async function reconcileChanges(
   const edited = changes.flatMap(({ namespace, objects }) =>
     objects.some(({ resource }) => resource === RESOURCE_QUOTAS) ? namespace : [],
   );
+  // A namespace whose labels have changed may be the first of a combination of quotas, or the last.
+  const isShared = ({ namespace, state }: NamespaceChanges): boolean =>
+    state !== undefined && touched.filter(({ namespaces }) => namespaces.includes(namespace)).length > 1;
   await Promise.all([
+    changes.some(isShared) && deps.webhooks.combine(context),
     followUp(deps, context, settled.flat(), { arrivals, edited }),
     mapConcurrently(unselected, (namespace) =>
       releaseUnselected(deps.gates, context, namespace).catch((fault: unknown) => faults.set(namespace, fault)),

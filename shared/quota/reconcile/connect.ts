@@ -18,18 +18,22 @@ import { createWaker } from '../waking/waker.ts';
 import { type ClusterAccess, identifyCluster, kubeCluster } from '../watch/cluster.ts';
 import { withWholeLabels } from '../watch/namespace-labels.ts';
 import { kubeNodes } from '../watch/nodes.ts';
+import { type Configurations, mutatingConfigurations, validatingConfigurations } from '../webhooks/configurations.ts';
+import type { Destination } from '../webhooks/entries.ts';
+import type { Collection } from '../webhooks/install.ts';
+import { quotaWebhooks } from '../webhooks/quota-webhooks.ts';
 import type { Dependencies } from './dependencies.ts';
 import { reconcileMirrors } from './mirrors.ts';
 import { reconcileViews } from './views.ts';
-import { quotaWebhooks } from './webhooks.ts';
 
-export type ClusterDependencies = Dependencies & { owned: OwnedObjects };
+export type ClusterDependencies = Dependencies & { owned: OwnedObjects; validating: Collection };
 
 /** What `events` and `audit` keep from one invocation to the next. */
 export type Connections = Pick<StatusDependencies, 'rates'> &
   ClusterAccess & {
     environment: ClusterEnvironment;
     tokens: WebhookTokens;
+    destination: Destination;
     telemetry: Telemetry;
     /** The dependencies of one invocation, which has this long left. */
     forInvocation(remainingMs: number): ClusterDependencies;
@@ -52,10 +56,13 @@ export function connect(environment: ClusterEnvironment, name: 'events' | 'audit
   const kube = connectToCluster(settings, name === 'audit' ? { write } : {});
   const access: ClusterAccess = { kube, discovery: createDiscovery(kube, isCountOnly), settings, telemetry };
   const recent = new LRUCache<string, true>({ max: PACED_QUOTAS, ttl: STATUS_PACE_MS });
+  const tokens = createWebhookTokens(environment);
+  const { BURSAR_WEBHOOK_URL: origin, BURSAR_WEBHOOK_CA: caBundle } = environment;
   const common = {
     ...access,
     environment,
-    tokens: createWebhookTokens(environment),
+    tokens,
+    destination: { origin, caBundle, cluster: settings.name, tokens },
     telemetry,
     quotaList: createQuotaListCache(),
     rates: createRatesReader(table),
@@ -70,11 +77,20 @@ export function connect(environment: ClusterEnvironment, name: 'events' | 'audit
   const readNodePrices = createNodePricesReader(table, settings.name, common.rates);
   const leaseMs = LEASE_HEARTBEATS * timing.heartbeatSeconds * 1000;
 
+  /** An audit looks at every quota, so it lists each kind of configuration once for all of them. */
+  function collectionOf(configurations: Configurations): Collection {
+    const known = cached(() => configurations.list(), Number.POSITIVE_INFINITY, Date.now).get;
+    return name === 'audit' ? { ...configurations, known } : configurations;
+  }
+
   function forInvocation(remainingMs: number): ClusterDependencies {
     const listRecords = cached(() => common.quotaList(context, settings.name), Number.POSITIVE_INFINITY, Date.now).get;
     const nodes = kubeNodes(access, readNodePrices);
     const owned = ownedObjects(kube, name === 'audit');
     const copies = { owned, quotaList: common.quotaList, heartbeatMs: timing.heartbeatSeconds * 1000 };
+    const validating = collectionOf(validatingConfigurations(kube));
+    const mutating = collectionOf(mutatingConfigurations(kube));
+    const loadMs = timing.webhookLoadSeconds * 1000;
     return {
       contextFor(id) {
         const cluster = kubeCluster(access, id);
@@ -90,7 +106,7 @@ export function connect(environment: ClusterEnvironment, name: 'events' | 'audit
       },
       identify: cached(() => identifyCluster(access), Number.POSITIVE_INFINITY, Date.now).get,
       quotaList: common.quotaList,
-      webhooks: quotaWebhooks({ ...common, owned }),
+      webhooks: quotaWebhooks({ ...common, validating, mutating, loadMs, logFault: telemetry.fault }),
       mirrors: (...args) => reconcileMirrors(copies, ...args),
       views: (...args) => reconcileViews(copies, ...args),
       status: createStatusWriter({ ...common, timing, listRecords }),
@@ -98,6 +114,7 @@ export function connect(environment: ClusterEnvironment, name: 'events' | 'audit
       gates: kubeGates(kube),
       logFault: telemetry.fault,
       owned,
+      validating,
       timing,
       until: Date.now() + remainingMs * WORKING_FRACTION,
     };

@@ -31,22 +31,30 @@ export async function reconcileHeartbeat(
 
   const faults: unknown[] = [];
   const note = (fault: unknown): void => void faults.push(fault);
-  async function checkHolds(): Promise<Verification> {
-    const records = await deps.quotaList(context, heartbeat.clusterName);
-    const due = inTurn(records, previous?.sentAt ?? 0, heartbeat.sentAt, deps.timing.heartbeatSeconds * 1000);
-    const verification = await verifyHolds(context, due, holdAgesOf(deps));
+  async function checkHolds(records: readonly QuotaRecord[]): Promise<Verification> {
+    const verification = await verifyHolds(context, records, {
+      ...holdAgesOf(deps),
+      heartbeatSentAt: heartbeat.sentAt,
+    });
+    faults.push(...verification.faults);
     await mapConcurrently(verification.holding, async (record) =>
       followUp(deps, context, await settleQuota(context, record)),
     ).catch(note);
     return verification;
   }
+  const records = await deps.quotaList(context, heartbeat.clusterName);
+  const due = inTurn(records, previous?.sentAt ?? 0, heartbeat.sentAt, deps.timing.heartbeatSeconds * 1000);
+  const run = async (work: TaskSpec): Promise<unknown> =>
+    work.kind === 'holds'
+      ? checkHolds(records.filter((record) => record.quota === work.quota && !due.includes(record)))
+      : runTask(deps, context, work);
   // These run side by side, so that no quota's old holds can use up the time for the others' tasks.
   const [verification] = await Promise.all([
-    checkHolds(),
-    runTasks(context, heartbeat.clusterName, deps.until, (work) => runTask(deps, context, work)).catch(note),
+    checkHolds(due),
+    runTasks(context, heartbeat.clusterName, deps.until, run).catch(note),
     deps.waker.onHeartbeat(context, deps.until),
   ]);
-  return { ...verification, faults: [...verification.faults, ...faults] };
+  return { ...verification, faults };
 }
 
 /**
@@ -69,7 +77,11 @@ async function refreshStaleConditions(context: ClusterContext): Promise<void> {
   await scheduleReconcile(context, [...records, ...fleets.flatMap((ledger) => ledger?.members ?? [])]);
 }
 
-async function runTask(deps: Dependencies, context: ClusterContext, work: TaskSpec): Promise<void> {
+async function runTask(
+  deps: Dependencies,
+  context: ClusterContext,
+  work: Exclude<TaskSpec, { kind: 'holds' }>,
+): Promise<void> {
   if (work.kind === 'ledger') return dropIfEmpty(context, work.ledger);
   if (work.kind === 'quota' && !work.refresh) return void (await reconcileQuota(deps, work.quota));
   const record = await context.store.get('quota', { clusterName: context.cluster.name, quota: work.quota });

@@ -7,6 +7,7 @@ import { toMilli } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import { queryReadable } from '../ledger/store.ts';
+import { MIRROR_PREFIX } from '../spec/mirror-name.ts';
 import { hasMirrors } from '../spec/quota.ts';
 import type { OwnedObject } from '../status/owned-objects.ts';
 import {
@@ -19,7 +20,7 @@ import {
 } from './copies.ts';
 import { compare, limitsInForce, looksLikeMirror, wantedLimits } from './mirror-object.ts';
 import { type MirrorJob, mark, type Slot, syncMirror } from './sync-mirror.ts';
-import { MIRROR_PREFIX, wantedMirrors } from './wanted-mirrors.ts';
+import { wantedMirrors } from './wanted-mirrors.ts';
 
 /** `edited` names the namespaces in which a ResourceQuota has just changed. */
 export type Mirrors = (

@@ -38,7 +38,6 @@ export async function reconcileQuota(
     return enrolment;
   }
   if (enrolment === undefined) {
-    await deps.webhooks.removeOrphan(name);
     await deps.waker.afterDelete(context, name);
     await deps.status.writeGrants(await context.cluster.readGrants(name), undefined, context.now());
     // API servers go on giving pods the gate until they have noticed that the webhook is gone.

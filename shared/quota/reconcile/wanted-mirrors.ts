@@ -1,26 +1,17 @@
-import { createHash } from 'node:crypto';
 import { addQuantities, type Quantity, remainder, roundUpToMilli, toMilli } from '../../kubernetes/quantity.ts';
 import { directSubtotals, type Figures, usagesIn } from '../ledger/figures.ts';
+import { limitTagOf } from '../ledger/ids.ts';
 import type { QuotaRecord } from '../ledger/items.ts';
-import { limitTagOf } from '../ledger/mirror-room.ts';
 import { RESOURCE_QUOTAS, resourceOfLimit } from '../spec/limits.ts';
+import { mirrorName } from '../spec/mirror-name.ts';
 import { hasMirrors, type Quota } from '../spec/quota.ts';
 import type { ScopeRequirement } from '../spec/scopes.ts';
 import { usageBalances } from '../status/figures.ts';
 import { measure } from '../usage/scoped-usage.ts';
 
-export const MIRROR_PREFIX = 'bursar-';
-
 /** `hard` is the namespace's usage plus what the tenant has `left`, which is in thousandths. */
 export type MirrorLimit = { key: string; tag: string; hard: Quantity; left: bigint };
 export type Mirror = { namespace: string; name: string; scopes: readonly ScopeRequirement[]; limits: MirrorLimit[] };
-
-function mirrorName(quota: string, set: string): string {
-  if (set === '') return MIRROR_PREFIX + quota;
-  // The digest keeps it apart from the mirror of a quota whose own name ends in the set's.
-  const digest = createHash('sha256').update(`${quota}/${set}`).digest('hex').slice(0, 6);
-  return `${MIRROR_PREFIX}${quota}-${set.slice(0, 30)}-${digest}`;
-}
 
 /** The mirrors that these figures call for: one in each namespace for each set of limits. */
 export function wantedMirrors(quota: Quota, record: QuotaRecord, figures: Figures): Mirror[] {

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { canAllHold, regionOf } from '../../kubernetes/label-regions.ts';
 import {
   type LabelSelector,
   type Labels,
@@ -16,35 +17,16 @@ export type NodeTerms = readonly (readonly SelectorRequirement[])[];
 
 const ID_DIGITS = 10;
 
-function requirementsIn({ matchLabels = {}, matchExpressions = [] }: LabelSelector): SelectorRequirement[] {
-  const labels = Object.entries(matchLabels).map(
-    ([key, value]): SelectorRequirement => ({ key, operator: 'In', values: [value] }),
-  );
-  return [...labels, ...matchExpressions];
-}
-
 export function nodeClassOf(selector: LabelSelector): NodeClass {
-  const texts = requirementsIn(selector).map(({ key, operator, values = [] }) =>
+  const texts = regionOf(selector).map(({ key, operator, values = [] }) =>
     JSON.stringify([key, operator, [...values].sort()]),
   );
   return { id: hash('sha256', texts.sort().join(), 'base64url').slice(0, ID_DIGITS), selector };
 }
 
-/** Whether any set of labels meets all these requirements. */
-function canAllHold(requirements: readonly SelectorRequirement[]): boolean {
-  return requirements.every(({ key }) => {
-    const onKey = { matchExpressions: requirements.filter((each) => each.key === key) };
-    // No label has this value, so it stands for every value that no requirement names.
-    const values = ['*', ...onKey.matchExpressions.flatMap(({ values = [] }) => values)];
-    return matchesSelector(onKey, {}) || values.some((value) => matchesSelector(onKey, { [key]: value }));
-  });
-}
-
 /** Only what a pod requires can rule a class out, so a pod that says nothing could run on every class. */
 export function couldRunOn(terms: NodeTerms | undefined, { selector }: NodeClass): boolean {
-  return (
-    terms?.some((term) => canAllHold([...term, ...requirementsIn(selector)])) ?? /* rule: could-run-anywhere */ true
-  );
+  return terms?.some((term) => canAllHold([...term, ...regionOf(selector)])) ?? /* rule: could-run-anywhere */ true;
 }
 
 export function isInClass({ id, selector }: NodeClass, { kind, outside, terms }: Traits): boolean {
@@ -72,10 +54,10 @@ export function selectorsAvoiding(
   free: readonly NodeClass[],
 ): string[] {
   const opposites = full
-    .flatMap(({ selector }) => requirementsIn(selector).slice(0, 1))
+    .flatMap(({ selector }) => regionOf(selector).slice(0, 1))
     .map((each) => ({ ...each, operator: OPPOSITES[each.operator] }));
   const helps = (selector: LabelSelector): boolean => {
-    const narrowed = (terms ?? [[]]).map((term) => [...term, ...requirementsIn(selector)]).filter(canAllHold);
+    const narrowed = (terms ?? [[]]).map((term) => [...term, ...regionOf(selector)]).filter(canAllHold);
     return narrowed.length > 0 && !full.some((each) => couldRunOn(narrowed, each));
   };
   const named = free.map(({ selector }) => selector).filter(helps);

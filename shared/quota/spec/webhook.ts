@@ -1,7 +1,12 @@
 import { WORKLOAD_KINDS } from '../../kubernetes/workload-kinds.ts';
 
-export type FailurePolicy = 'Fail' | 'Ignore';
-export const FAILURE_POLICIES: readonly FailurePolicy[] = ['Fail', 'Ignore'];
+export const FAILURE_POLICIES = ['Fail', 'Ignore'] as const;
+export type FailurePolicy = (typeof FAILURE_POLICIES)[number];
+
+/** Stands between the quotas of one URL, and between their tokens. No name and no token can contain it. */
+export const LIST_SEPARATOR = '~';
+/** Bounds the length of a URL, and the work of one review. */
+export const MAX_QUOTAS_PER_CALL = 16;
 
 /** The API server's wait. `admission` gives up at 70% of it, and Lambda stops the function a second after that. */
 export const WEBHOOK_TIMEOUT_SECONDS = 7;
@@ -29,7 +34,7 @@ export const CHECK_TIMEOUT_SECONDS = 3;
 
 /** The API server quotes a webhook's whole URL in its errors, which end up in logs, statuses and reports. */
 export function withoutTokens(text: string): string {
-  return text.replace(/(\/(?:validate|gate|check)\/[^/\s]+\/[^/\s]+\/)[\w-]+/g, '$1...');
+  return text.replace(/(\/(?:validate|gate|check)\/[^/\s]+\/[^/\s]+\/)[\w~-]+/g, '$1...');
 }
 
 /** Stands in a webhook's URL where a quota's name does, for the audit's probe. No quota can have this name. */

@@ -1,11 +1,9 @@
 import * as z from 'zod';
-import { API_VERSION, FIELD_MANAGER, QUOTA_LABEL } from '../../deployment/kubernetes-names.ts';
+import { FIELD_MANAGER, MANAGER_LABEL, ownershipBy, QUOTA_LABEL } from '../../deployment/kubernetes-names.ts';
 import { type Address, pathOf } from '../../kubernetes/addresses.ts';
-import { hasStatus, type Kube } from '../../kubernetes/client.ts';
+import type { Kube } from '../../kubernetes/client.ts';
+import { type Fields, saveObject } from '../../kubernetes/save-object.ts';
 import type { Quota } from '../spec/quota.ts';
-
-const MANAGER_LABEL = 'app.kubernetes.io/managed-by';
-const MANAGER = 'bursar';
 
 const ownedSchema = z.looseObject({
   metadata: z.object({
@@ -19,7 +17,7 @@ const ownedSchema = z.looseObject({
   }),
 });
 
-/** An object that Bursar keeps for a quota: its webhook, a view or a mirror. */
+/** An object that Bursar keeps for a quota: a view or a mirror. */
 export type OwnedObject = z.output<typeof ownedSchema>;
 
 export type OwnedObjects = {
@@ -41,8 +39,6 @@ export type OwnedObjects = {
   remove(kind: Address, object: OwnedObject): Promise<void>;
 };
 
-type Fields = { kind: string } & Record<string, unknown>;
-
 export function isOwnedBy({ metadata }: OwnedObject, quota: Quota): boolean {
   return (
     metadata.labels?.[QUOTA_LABEL] === quota.uid &&
@@ -51,13 +47,7 @@ export function isOwnedBy({ metadata }: OwnedObject, quota: Quota): boolean {
 }
 
 export function isManaged({ metadata }: OwnedObject): boolean {
-  return metadata.labels?.[MANAGER_LABEL] === MANAGER;
-}
-
-function lostRace(fault: unknown): undefined {
-  if (hasStatus(fault, 404, 409)) return undefined;
-  if (hasStatus(fault, 403) && fault.message.includes('being terminated')) return undefined;
-  throw fault;
+  return metadata.labels?.[MANAGER_LABEL] === FIELD_MANAGER;
 }
 
 /**
@@ -91,31 +81,12 @@ export function ownedObjects(kube: Kube, inBulk: boolean): OwnedObjects {
     cachedOf: (kind, { uid }) => list(kind, `${QUOTA_LABEL}=${uid}`, '0'),
     all: async (kind) => [...(await byQuota(kind)).values()].flat(),
     get: async (address) => ownedSchema.optional().parse(await kube.get(pathOf(address))),
-    async put(address, quota, old, { kind, ...fields }) {
-      const labels = { ...old?.metadata.labels, [MANAGER_LABEL]: MANAGER, [QUOTA_LABEL]: quota.uid };
-      // The garbage collector removes what a deleted quota owned, so that needs neither Bursar nor a finalizer.
-      const ownerReferences = [{ apiVersion: API_VERSION, kind: 'TenantQuota', name: quota.name, uid: quota.uid }];
-      const query = { fieldManager: FIELD_MANAGER };
-      const { name, ...collection } = address;
-      // A JSON patch, since an apply would keep the limits or conditions that someone else has added.
-      const replacements = {
-        'metadata/resourceVersion': old?.metadata.resourceVersion,
-        'metadata/labels': labels,
-        'metadata/ownerReferences': ownerReferences,
-        ...fields,
-      };
-      const written =
-        old === undefined
-          ? kube.call('POST', pathOf(collection), {
-              query,
-              body: { apiVersion: address.apiVersion, kind, metadata: { name, labels, ownerReferences }, ...fields },
-            })
-          : kube.call('PATCH', pathOf(address), {
-              query,
-              contentType: 'application/json-patch+json',
-              body: Object.entries(replacements).map(([path, value]) => ({ op: 'add', path: `/${path}`, value })),
-            });
-      return ownedSchema.optional().parse(await written.catch(lostRace));
+    async put(address, quota, old, fields) {
+      const { labels, ownerReferences } = ownershipBy(quota);
+      const metadata = { labels: { ...old?.metadata.labels, ...labels }, ownerReferences };
+      return ownedSchema
+        .optional()
+        .parse(await saveObject(kube, address, old?.metadata.resourceVersion, metadata, fields));
     },
     remove: (kind, { metadata: { namespace, name, uid } }) => kube.remove(pathOf({ ...kind, namespace, name }), uid),
   };

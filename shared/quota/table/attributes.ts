@@ -59,7 +59,7 @@ export const KEY_PREFIXES: Readonly<Record<Kind, string>> = {
   blockedQuota: 'blocked',
   mirror: 'mirror',
   viewIndex: 'views',
-  denialNote: 'denial',
+  missingObjects: 'missing',
 };
 
 export function number(value: bigint | number): AttributeValue {

@@ -3,7 +3,7 @@ import { TABLE_EXPIRY, TABLE_KEYS } from '../../deployment/function-table.ts';
 import { ZERO } from '../../kubernetes/quantity.ts';
 import type { LabelSelector } from '../../kubernetes/selector.ts';
 import { integerCodec } from '../../plumbing/integer-codec.ts';
-import type { DenialNote, Items, Kind, Ledger, QuotaRecord } from '../ledger/items.ts';
+import type { Items, Kind, Ledger, MissingObjects, QuotaRecord } from '../ledger/items.ts';
 import { rankOf } from '../ledger/keys.ts';
 import type { Limit } from '../spec/limits.ts';
 import { footprintCodec, readAmount, scopedUsageCodec } from '../usage/codecs.ts';
@@ -117,13 +117,10 @@ const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
     after: scopedUsageCodec,
     at: time,
     user: text.optional(),
-    owner: text.optional(),
+    source: text.optional(),
     contested: z.literal(true).optional(),
-    pending: z.literal(true).optional(),
-    absent: flag,
     deadline: z.number().optional(),
     branch: text.optional(),
-    final: flag,
     spread,
   }),
   object: z.object({
@@ -144,6 +141,7 @@ const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
     work: z.discriminatedUnion('kind', [
       z.object({ kind: z.literal('quota'), quota: text, refresh: z.literal(true).optional() }),
       z.object({ kind: z.literal('grace'), quota: text, namespace: text, prefixes: texts, expiresAt: time }),
+      z.object({ kind: z.literal('holds'), quota: text }),
       z.object({ kind: z.literal('ledger'), ledger: text }),
     ]),
     dueAt: time,
@@ -239,16 +237,7 @@ const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
     unremoved: texts.readonly(),
     cause: text.optional(),
   }),
-  denialNote: z.object({
-    clusterName: text,
-    namespace: text,
-    uid: text,
-    baseRv: integerCodec,
-    quota: text,
-    at: time,
-    message: text.optional(),
-    overdue: z.boolean().optional(),
-  }),
+  missingObjects: z.object({ member: text, namespace: text, user: text, source: text, until: time }),
   quotaListVersion: z.object({ clusterName: text, version: text }),
   auditState: z.object({
     clusterName: text,
@@ -275,8 +264,8 @@ function ledgerAttributes(ledger: Ledger): Row {
   };
 }
 
-/** Far longer than the reviews that read a note can take. */
-const NOTE_SECONDS = 60;
+/** Far longer than a hold lasts. */
+const MISSING_SECONDS = 3600;
 
 function write<K extends Kind>(kind: K, item: Items[K]): Row {
   const rank = rankOf(kind, item);
@@ -284,7 +273,8 @@ function write<K extends Kind>(kind: K, item: Items[K]): Row {
   if (rank !== undefined) row[ATTRIBUTES.rank] = number(rank);
   if ('version' in item && item.version !== undefined) row[ATTRIBUTES.version] = { S: item.version };
   if (kind === 'ledger') return { ...row, ...ledgerAttributes(item as Ledger) };
-  if (kind === 'denialNote') row[TABLE_EXPIRY] = number(Math.ceil((item as DenialNote).at / 1000) + NOTE_SECONDS);
+  if (kind === 'missingObjects')
+    row[TABLE_EXPIRY] = number(Math.ceil((item as MissingObjects).until / 1000) + MISSING_SECONDS);
   if ('count' in item) row[ATTRIBUTES.count] = number(item.count);
   const schema: z.ZodType = DATA[kind as JsonKind];
   return { ...row, [ATTRIBUTES.data]: { S: JSON.stringify(z.encode(schema, item)) } };

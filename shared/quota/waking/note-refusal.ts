@@ -1,9 +1,10 @@
 import { formatQuantity } from '../../kubernetes/quantity.ts';
 import { WAKEABLE_KINDS as WORKLOAD_KINDS } from '../../kubernetes/workload-kinds.ts';
+import type { Outcome } from '../admission/review.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Refusal } from '../ledger/items.ts';
 import type { Membership } from '../ledger/membership.ts';
-import type { Outcome, Owner, Request } from '../ledger/request.ts';
+import type { Owner, Request } from '../ledger/request.ts';
 import { guaranteeOf } from '../ledger/tree/guarantees.ts';
 import { canRefuse, labelOf } from '../spec/limits.ts';
 import { growthOf } from '../usage/scoped-usage.ts';
@@ -34,8 +35,7 @@ function isWorkload({ apiVersion, kind, name, uid }: Owner): boolean {
 /** The limits that refused a request, or none if it was paused. `undefined` when more room would not help it. */
 function limitsInTheWay(outcome: Outcome): string[] | undefined {
   if (outcome.kind === 'paused') return [];
-  // A denial in the name of an overlapping quota is noted by that quota's own webhook.
-  if (outcome.kind !== 'denied' || outcome.by !== undefined || outcome.denial.kind !== 'exceeds') return undefined;
+  if (outcome.kind !== 'denied' || outcome.denial.kind !== 'exceeds') return undefined;
   return outcome.denial.shortfalls.map(({ limit }) =>
     labelOf(limit.role === 'shared' ? { ...limit, role: undefined } : limit),
   );

@@ -102,9 +102,7 @@ export async function holdCarrier(
     const own = holds.get(namespace)?.filter(({ branch }) => branch === undefined) ?? [];
     for (const level of levels) {
       const branch = record.lineage?.ancestors.find(({ member }) => member === level.record.member)?.branch;
-      await mapConcurrently(own, ({ pending: _pending, final: _final, ...hold }) =>
-        store.put('hold', { ...hold, ...placeOf(level.record), branch }),
-      );
+      await mapConcurrently(own, (hold) => store.put('hold', { ...hold, ...placeOf(level.record), branch }));
     }
   };
 }

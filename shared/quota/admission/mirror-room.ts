@@ -1,26 +1,20 @@
 // The API server asks a namespace's mirror after it has asked Bursar. Room comes back in the ledger first, and a pod that
-// was admitted before the mirror has been raised would be refused there, and leave its hold behind. So a grant waits
+// was admitted before the mirror has been raised would be refused there, and leave its hold behind. So a review waits
 // for the mirror before it answers. That only delays, so it cannot cause an overshoot.
 
 import { fromMilli, toMilli } from '../../kubernetes/quantity.ts';
-import { identityOf, type Limit } from '../spec/limits.ts';
+import type { Context } from '../ledger/context.ts';
+import { usagesIn } from '../ledger/figures.ts';
+import { limitTagOf } from '../ledger/ids.ts';
+import type { Ledger, Member, Subtotal } from '../ledger/items.ts';
+import { under } from '../ledger/keys.ts';
+import { placeOf } from '../ledger/places.ts';
+import type { Request } from '../ledger/request.ts';
+import { settle } from '../ledger/settle.ts';
+import { queryReadable } from '../ledger/store.ts';
 import { growthOf, measure } from '../usage/scoped-usage.ts';
-import type { Context } from './context.ts';
-import { usagesIn } from './figures.ts';
-import { tagOf } from './ids.ts';
-import type { Ledger, Member, Subtotal } from './items.ts';
-import { under } from './keys.ts';
-import type { Membership } from './membership.ts';
-import { eventsFlow, type PatientContext, poll } from './patience.ts';
-import { placeOf } from './places.ts';
-import type { Pause, Request } from './request.ts';
-import { settle } from './settle.ts';
-import { queryReadable } from './store.ts';
-
-/** How a mirror's record names a limit. */
-export function limitTagOf(limit: Limit): string {
-  return tagOf(identityOf(limit));
-}
+import { eventsFlow, poll } from './poll.ts';
+import type { Level, Paused, ReviewContext } from './review.ts';
 
 /**
  * Whether the namespace's mirrors have room for all that is charged, the request included. A mirror that offers all the
@@ -55,21 +49,20 @@ async function mirrorsHaveRoom(
 
 /** For a request that has been charged, waits until its namespace's mirrors have room. Gives a pause if they get none. */
 export async function awaitMirrors(
-  context: PatientContext,
-  { ledger, member }: Membership,
-  request: Request,
-): Promise<Pause | undefined> {
-  const { store } = context;
-  const look = async (): Promise<true | undefined> =>
-    (await mirrorsHaveRoom(context, member, request, { ledger: await store.get('ledger', ledger) })) || undefined;
+  context: ReviewContext,
+  { membership, request }: Level,
+): Promise<Paused | undefined> {
+  const { ledger, member } = membership;
+  const look = async (): Promise<boolean> =>
+    mirrorsHaveRoom(context, member, request, { ledger: await context.store.get('ledger', ledger) });
   // rule: mirror-has-room
   if (await look()) return undefined;
   // While the event path is down nothing raises a mirror, and an operator may have deleted it.
-  if (!eventsFlow(context, await store.get('heartbeat', request), request.resource)) return undefined;
+  if (!(await eventsFlow(context, request))) return undefined;
   // rule: mirror-got-room
-  if (await poll(context, look)) return undefined;
+  if (await poll(context, false, look, Boolean)) return undefined;
   // A subtotal that the ledger does not include yet looks just like a mirror that is behind.
   if (await mirrorsHaveRoom(context, member, request, (await settle(context, ledger.id)) ?? {})) return undefined;
   // So does a mirror that has been lowered since that settle.
-  return (await look()) ? undefined : { kind: 'paused', unseen: 0, overdue: false, forMirror: true };
+  return (await look()) ? undefined : { kind: 'paused', cause: 'mirror' };
 }

@@ -1,10 +1,10 @@
+import * as z from 'zod';
 import { kubernetesGroup } from '../../deployment/kubernetes-names.ts';
 import { splitResource } from '../../kubernetes/addresses.ts';
 import { READABLE_VERSIONS } from '../../kubernetes/discovery.ts';
 import { type Limit, RESOURCE_QUOTAS, resourceOfLimit } from '../spec/limits.ts';
 import { CHECKED_WORKLOADS } from '../spec/webhook.ts';
 import { COUNTED_KINDS, isCountOnly } from '../usage/counted-kinds.ts';
-import type { GrowingUpdate } from '../usage/kinds/counted-kind.ts';
 
 type Rule = {
   apiGroups: string[];
@@ -14,6 +14,13 @@ type Rule = {
   scope: 'Namespaced';
 };
 export type Matching = { rules: Rule[]; matchConditions?: { name: string; expression: string }[] };
+
+/** One kind of request that must be reviewed: any create of a resource, or the updates that pass a test in CEL. */
+export const matchSchema = z.object({
+  resource: z.string(),
+  update: z.object({ subresource: z.string(), test: z.string() }).optional(),
+});
+export type Match = z.output<typeof matchSchema>;
 
 const GROWING_UPDATES = COUNTED_KINDS.flatMap(({ resource, growingUpdates }) =>
   growingUpdates.map((update) => ({ resource, ...update })),
@@ -28,59 +35,65 @@ function versionsOf(resource: string): string[] {
   return splitResource(resource).group === '' ? ['v1'] : [...READABLE_VERSIONS];
 }
 
-function ruleFor(resource: string, operation: 'CREATE' | 'UPDATE', subresource?: string): Rule {
+function ruleFor({ resource, update }: Match): Rule {
   const { plural, group } = splitResource(resource);
   return {
     apiGroups: [group],
     apiVersions: versionsOf(resource),
-    operations: [operation],
-    resources: [subresource === undefined ? plural : `${plural}/${subresource}`],
+    operations: [update ? 'UPDATE' : 'CREATE'],
+    resources: [update?.subresource ? `${plural}/${update.subresource}` : plural],
     scope: 'Namespaced',
   };
 }
 
-function testOf({ resource, subresource = '', test }: GrowingUpdate & { resource: string }): string {
-  return `(request.resource.resource == "${resource}" && request.?subResource.orValue("") == "${subresource}" && (${test}))`;
+function testOf({ resource, update }: Match): string {
+  return `(request.resource.resource == "${resource}" && request.?subResource.orValue("") == "${update?.subresource}" && (${update?.test}))`;
+}
+
+export function sameMatch(one: Match, other: Match): boolean {
+  return JSON.stringify(one) === JSON.stringify(other);
+}
+
+function distinct<Item>(items: readonly Item[]): Item[] {
+  return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
 }
 
 const OWN_GROUPS = JSON.stringify(['events', 'audit'].map(kubernetesGroup));
 
 /**
  * The requests that must reach the webhook: creates of the limited kinds, and updates that can grow. Deletes, label
- * changes and finalizer removals never do, so they work while Bursar is down. No text of a user's enters the CEL.
+ * changes and finalizer removals never do, so they work while Bursar is down.
  */
-export function matchingFor(limits: readonly Limit[]): Matching {
+export function matchesOf(limits: readonly Limit[]): Match[] {
   const resources = [...new Set(limits.flatMap((limit) => resourceOfLimit(limit) ?? []))].sort();
   const updates = GROWING_UPDATES.filter(({ resource, grows }) =>
     limits.some((limit) => resourceOfLimit(limit) === resource && grows(limit)),
   );
+  return [
+    ...resources.map((resource) => ({ resource })),
+    ...updates.map(({ resource, subresource = '', test }) => ({ resource, update: { subresource, test } })),
+  ];
+}
+
+/** No text of a user's enters the CEL. */
+export function matchingFor(matches: readonly Match[]): Matching {
+  const updates = distinct(matches).filter(({ update }) => update);
   const matchConditions: Matching['matchConditions'] = [];
   // To evaluate any condition the API server first converts the object, so one that every request meets is left out.
-  if (updates.some(({ test }) => test !== 'true')) {
+  if (updates.some(({ update }) => update?.test !== 'true')) {
     matchConditions.push({
       name: 'can-grow',
       expression: ['request.operation == "CREATE"', ...updates.map(testOf)].join(' || '),
     });
   }
-  if (resources.includes(RESOURCE_QUOTAS)) {
+  if (matches.some(({ resource }) => resource === RESOURCE_QUOTAS)) {
     const isOwn = `request.userInfo.?groups.orValue([]).exists(group, group in ${OWN_GROUPS})`;
     matchConditions.push({
       name: 'not-a-mirror',
       expression: `request.resource.resource != "${RESOURCE_QUOTAS}" || !${isOwn}`,
     });
   }
-  return {
-    rules: [
-      ...resources.map((resource) => ruleFor(resource, 'CREATE')),
-      ...new Map(
-        updates.map(({ resource, subresource }) => [
-          `${resource}/${subresource}`,
-          ruleFor(resource, 'UPDATE', subresource),
-        ]),
-      ).values(),
-    ],
-    ...(matchConditions.length > 0 ? { matchConditions } : {}),
-  };
+  return { rules: distinct(matches.map(ruleFor)), ...(matchConditions.length > 0 ? { matchConditions } : {}) };
 }
 
 /** The requests of which `checkWorkloads` warns. Kubernetes' own controllers are left out, as nobody reads their warnings. */

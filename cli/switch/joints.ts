@@ -1,0 +1,44 @@
+// Quotas that share a namespace share a webhook entry. The off switch takes a quota out of it, and leaves the others in.
+
+import * as z from 'zod';
+import { JOINT_LABEL } from '../../shared/deployment/kubernetes-names.ts';
+import type { Kube } from '../../shared/kubernetes/client.ts';
+import { LIST_SEPARATOR } from '../../shared/quota/spec/webhook.ts';
+import { type Configuration, validatingConfigurations } from '../../shared/quota/webhooks/configurations.ts';
+import type { Destination } from '../../shared/quota/webhooks/entries.ts';
+import { jointContent, readJoint } from '../../shared/quota/webhooks/joint-configuration.ts';
+
+const ATTEMPTS = 5;
+
+const entrySchema = z.object({ clientConfig: z.object({ url: z.url(), caBundle: z.string().optional() }) });
+
+/** Where the entries lead, with the tokens that their URLs have, since the secret is out of reach here. */
+function destinationOf({ webhooks }: Configuration): Destination {
+  // The first entry names every quota.
+  const { url, caBundle } = entrySchema.parse(webhooks[0]).clientConfig;
+  const [cluster = '', quotas = '', tokens = ''] = url.split('/').slice(-3);
+  const issue = async ([, , quota = '']: readonly string[]): Promise<string> =>
+    tokens.split(LIST_SEPARATOR)[quotas.split(LIST_SEPARATOR).indexOf(quota)] ?? '';
+  return { origin: new URL(url).origin, caBundle, cluster, tokens: { issue } };
+}
+
+export async function listJoints(kube: Kube): Promise<string[]> {
+  return (await validatingConfigurations(kube).list(JOINT_LABEL)).map(({ metadata }) => metadata.name);
+}
+
+/** Leaves only the quotas that are on in a joint configuration, and deletes it if there are none. */
+export async function narrowJoint(kube: Kube, name: string, isOn: (quota: string) => boolean): Promise<void> {
+  const configurations = validatingConfigurations(kube);
+  for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
+    const stored = await configurations.get(name);
+    const joint = stored && readJoint(stored.metadata);
+    const quotas = joint?.quotas.filter((quota) => isOn(quota.name)) ?? [];
+    if (stored === undefined || joint === undefined || quotas.length === joint.quotas.length) return;
+    const done =
+      quotas.length === 0
+        ? await configurations.remove(stored)
+        : await configurations.write(stored, await jointContent(destinationOf(stored), { ...joint, quotas }));
+    if (done) return;
+  }
+  throw new Error('It keeps changing. Run the command again.');
+}
