@@ -2,7 +2,9 @@
 
 import * as z from 'zod';
 import { JOINT_LABEL } from '../../shared/deployment/kubernetes-names.ts';
-import type { Kube } from '../../shared/kubernetes/client.ts';
+import { pathOf, WEBHOOK_CONFIGURATIONS } from '../../shared/kubernetes/addresses.ts';
+import { type Kube, METADATA_ONLY } from '../../shared/kubernetes/client.ts';
+import { readMetadata } from '../../shared/kubernetes/metadata.ts';
 import { LIST_SEPARATOR } from '../../shared/quota/spec/webhook.ts';
 import { type Configuration, validatingConfigurations } from '../../shared/quota/webhooks/configurations.ts';
 import type { Destination } from '../../shared/quota/webhooks/entries.ts';
@@ -23,7 +25,11 @@ function destinationOf({ webhooks }: Configuration): Destination {
 }
 
 export async function listJoints(kube: Kube): Promise<string[]> {
-  return (await validatingConfigurations(kube).list(JOINT_LABEL)).map(({ metadata }) => metadata.name);
+  const objects = await kube.list(pathOf(WEBHOOK_CONFIGURATIONS), {
+    query: { labelSelector: JOINT_LABEL },
+    accept: METADATA_ONLY.list,
+  });
+  return objects.flatMap((object) => readJoint(readMetadata(object))?.name ?? []);
 }
 
 /** Leaves only the quotas that are on in a joint configuration, and deletes it if there are none. */

@@ -31,7 +31,6 @@ const object = z.object({
     ownerReferences: z.array(z.unknown()).nullish(),
   }),
 });
-const imagesSchema = z.object({ spec: z.object({ containers: z.array(z.object({ image: z.string() })) }) });
 const createSchema = z.object({ namespace: z.string(), object });
 const updateSchema = createSchema.extend({
   oldObject: z.object({ metadata: z.object({ resourceVersion: integerCodec }) }),
@@ -55,7 +54,7 @@ function read(clusterName: string, review: AdmissionRequest, now: number): Readi
   const update = operation === 'UPDATE' ? readFields(updateSchema, review) : undefined;
   const { namespace, object: stated } = update ?? readFields(createSchema, review);
 
-  const { footprint, unspecified, deadline } = readRequested(resource, review.object);
+  const { footprint, unspecified, deadline, images } = readRequested(resource, review.object);
   const after = scopedUsageAt(bounded(footprint), now);
   const before = update && scopedUsageAt(boundedFromBelow(readFootprint(resource, review.oldObject)), now);
   // A pod from before the quota, which states no requests, may still be changed in ways that a quota does not see.
@@ -69,10 +68,7 @@ function read(clusterName: string, review: AdmissionRequest, now: number): Readi
     owner,
     // A copy from a backup has a generated name that is an old one, but it has no owner.
     hasGeneratedName: owner !== undefined && isGenerated(stated.metadata),
-    images:
-      resource === 'pods'
-        ? imagesSchema.safeParse(review.object).data?.spec.containers.map(({ image }) => image)
-        : undefined,
+    images,
     namespace,
     resource,
     baseRv: update?.oldObject.metadata.resourceVersion ?? 0n,

@@ -6,11 +6,10 @@ import { buffer } from 'node:stream/consumers';
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { fromMilli, ONE, toMilli, ZERO } from '../../shared/kubernetes/quantity.ts';
-import { createQuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
+import { admit } from '../../shared/quota/admission/admit.ts';
 import { removeAll } from '../../shared/quota/ledger/remove-all.ts';
 import { query } from '../../shared/quota/ledger/store.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
-import { reserveChain } from '../../shared/quota/ledger/tree/chain.ts';
 import { MAX_LIMITS } from '../../shared/quota/spec/limits.ts';
 import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
 import { toRow } from '../../shared/quota/table/rows.ts';
@@ -141,29 +140,28 @@ test('a full ledger of 12 limits costs one write unit, so it is under 1 KB', asy
 });
 
 test('far from the limit a warm grant takes two requests, and the denial of a full quota one', async () => {
-  const context = { ...systemContext(store), waitUntil: 0, heartbeatMs: 3000 };
+  const caches = { memberships: new Map(), holdChecks: new Map() };
+  const context = { ...systemContext(store), caches, deadline: 0, heartbeatMs: 3000 };
+  const quotas = [{ quota: SAMPLES.quota.quota, failsOpen: false }];
   const [limit] = limitsFor({ pods: 100 });
   const ledger = { ...SAMPLES.ledger, counters: [{ limit, charged: 0n, used: ZERO }], holds: 0n };
   await store.put('ledger', ledger);
   await store.put('quota', SAMPLES.quota);
-  const caches = { memberships: new Map(), selections: new Map(), quotaList: createQuotaListCache() };
   const after = { traits: { kind: 'pod' }, usage: new Map([['pods', ONE]]) };
   const pod = { ...SAMPLES.hold, ...SAMPLES.quota, before: undefined, after, unspecified: new Map(), user: 'ada' };
   const ask = (kind, name) =>
-    operationsOf(async () =>
-      expect((await reserveChain(context, caches, { ...pod, name }))[0].outcome.kind).toBe(kind),
-    );
+    operationsOf(async () => expect((await admit(context, { ...pod, name }, quotas)).kind).toBe(kind));
   const fill = async (used) => {
     await store.put('ledger', { ...ledger, holds: 1n, counters: [{ limit, charged: 100_000n, used }] });
     caches.memberships.clear();
-    await ask('denied', 'c');
+    await ask('refused', 'c');
   };
 
-  expect(await ask('allowed', 'a')).toEqual(['GetItem', 'GetItem', 'PutItem', 'UpdateItem']);
-  expect(await ask('allowed', 'b')).toEqual(['PutItem', 'UpdateItem']);
+  expect(await ask('admitted', 'a')).toEqual(['GetItem', 'GetItem', 'PutItem', 'UpdateItem']);
+  expect(await ask('admitted', 'b')).toEqual(['PutItem', 'UpdateItem']);
   await fill(fromMilli(100_000n, 'decimal'));
-  expect(await ask('denied', 'd')).toEqual(['GetItem']);
+  expect(await ask('refused', 'd')).toEqual(['GetItem']);
   // When room is only reserved, the one query is for the holds on this name, whose room the request could share.
   await fill(ZERO);
-  expect(await ask('denied', 'e')).toEqual(['GetItem', 'Query']);
+  expect(await ask('refused', 'e')).toEqual(['GetItem', 'Query']);
 });

@@ -195,7 +195,7 @@ const BUDGETED = limitsOf({
 export const ADDITIONS: typeof VARIANTS = [
   ['lease', { clusterName, job: 'forwarder', version, expiresAt: AT }],
   ['endpoint', { clusterName, server: 'https://api.example.com', caData: 'UEVN' }],
-  ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', owner: '4e5f6a7b', contested: true, pending: true, absent: true }],
+  ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', contested: true }],
   ['object', { ...SAMPLES.object, name: 'web-0' }],
   ['quota', { ...SAMPLES.quota, counting: { purpose: 'spec pods', after: namespace } }],
   ['task', { ...SAMPLES.task, attempts: 2 }],
@@ -261,10 +261,6 @@ export const ADDITIONS: typeof VARIANTS = [
     },
   ],
   [
-    'denialNote',
-    { clusterName: 'prod', namespace, uid: 'a1', baseRv: 7n, quota: 'oil', at: AT, message: 'exceeded quota: oil' },
-  ],
-  [
     'viewIndex',
     {
       member,
@@ -300,7 +296,7 @@ export const SPREAD: typeof VARIANTS = [
       counters: GUARANTEED.map((limit) => ({ limit, charged: 1000n, used: ZERO })),
     },
   ],
-  ['hold', { ...SAMPLES.hold, spread: true, branch: member, final: true }],
+  ['hold', { ...SAMPLES.hold, spread: true, branch: member }],
   ['subtotal', { ...SAMPLES.subtotal, spread: true, branch: member }],
   [
     'subtotal',

@@ -3,7 +3,6 @@ import { expect } from 'vitest';
 import { sandboxIsBefore } from '../../scripts/kubernetes-versions.mjs';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
-import { limitInFlight } from '../support/in-flight.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
 import { deployment, pod, uniqueName } from '../support/objects.ts';
 import { refusePods } from '../support/refused-elsewhere.ts';
@@ -69,9 +68,7 @@ test.concurrent("a team with one replica too many leaves the other team all of i
   await eventually(async () => expect(await cluster.pods(here)).toHaveLength(10));
   await hasFailure(cluster, here, `is forbidden: exceeded quota: ${a}`);
 
-  // A request's two reviews wait for each other. Lambda would run them all at once, and the sandbox's pool runs 8.
-  const inTurn = limitInFlight(process.env.BURSAR_LIKE_AWS ? 4 : 20);
-  const attempt = (namespace) => inTurn(() => cluster.attempt(pod(namespace)));
+  const attempt = (namespace) => cluster.attempt(pod(namespace));
   // No hold has been checked against the cluster by now, so this room was never kept.
   expect(statuses(await many(20, () => attempt(here)))).toEqual(Array(20).fill(403));
   expect((await probeLedger(sandbox).charged(department)).pods).toBe(10_000);
@@ -125,4 +122,60 @@ test('with the event path stopped, a healthy Deployment still gets the room that
   await Promise.all(['events', 'audit'].map((name) => sandbox.function(name).stop()));
   await cluster.create(deployment(namespace, 10));
   await eventually(async () => expect(await cluster.pods(namespace)).toHaveLength(10));
+});
+
+test.concurrent('a client that is refused elsewhere is paused, and another with the same service account is not', async ({
+  sandbox,
+  cluster,
+}) => {
+  const { namespace } = await cluster.createTenant({ hard: { pods: 40 } });
+  const metadata = { name: 'no-gpus', namespace };
+  const native = await cluster.create({
+    apiVersion: 'v1',
+    kind: 'ResourceQuota',
+    metadata,
+    spec: { hard: { 'requests.nvidia.com/gpu': 0 } },
+  });
+  await eventually(async () => expect((await cluster.read(native)).status.used).toBeDefined());
+  const gpu = { 'nvidia.com/gpu': 1 };
+  const training = () => pod(namespace, { requests: gpu, limits: gpu });
+  await cluster.untilDryRunGets(403, training());
+
+  expect(statuses(await many(5, () => cluster.attempt(training())))).toEqual(Array(5).fill(403));
+  await eventually(async () =>
+    expect(await probeLedger(sandbox).keysWith(`${namespace}#`)).toContainEqual(expect.stringMatching(/^missing#/)),
+  );
+  expect(await cluster.attempt(training())).toMatchObject({
+    status: 429,
+    message: expect.stringContaining('paused by quota'),
+  });
+  expect(statuses(await many(12, () => cluster.attempt(pod(namespace))))).toEqual(Array(12).fill(201));
+});
+
+test.concurrent("a restore that sends the mirror again leaves the allocation to the team's own ResourceQuota", async ({
+  cluster,
+}) => {
+  const { name, namespace } = await cluster.createTenant({ hard: { pods: 10 }, mirror: true, allocations: 'Enforce' });
+  const nativeQuota = (name, pods) => ({
+    apiVersion: 'v1',
+    kind: 'ResourceQuota',
+    metadata: { name, namespace },
+    spec: { hard: { pods } },
+  });
+  const mirror = nativeQuota(`bursar-${name}`, 10);
+  await eventually(async () => expect(await cluster.read(mirror)).toBeDefined());
+  expect((await cluster.attempt(mirror)).status).toBe(409);
+  expect((await cluster.attempt(nativeQuota('own', 4))).status).toBe(201);
+});
+
+test('a Deployment fills its quota with no failed create although events are 3 s late', async ({
+  sandbox,
+  cluster,
+}) => {
+  const { namespace } = await cluster.createTenant({ hard: { pods: 12 } });
+  sandbox.bus.delay(3000);
+  await cluster.create(deployment(namespace, 12));
+  await eventually(async () => expect(await cluster.pods(namespace)).toHaveLength(12), 60);
+  const { items } = await cluster.kube.call('GET', `/api/v1/namespaces/${namespace}/events`);
+  expect(items.filter(({ reason }) => reason === 'FailedCreate')).toEqual([]);
 });

@@ -6,7 +6,9 @@ import type { World } from './world.ts';
 const MAX_RECEIVES = 3;
 
 /** An outage ends by itself at `downUntil`. A pause lasts until it is ended. Neither loses an event. */
-export type EventPath = { downUntil: number; pausedAt?: number; pause(): void; resume(): void };
+export type EventPath = { downUntil: number; pausedAt?: number;
+  /** Changes are this late, while heartbeats are not. */
+  lateMs?: number; pause(): void; resume(): void };
 
 /** The forwarder, the bus and the queue: they batch changes, and delay, reorder, repeat and lose the batches. */
 export function connectEventPath(world: World): EventPath {
@@ -36,7 +38,7 @@ export function connectEventPath(world: World): EventPath {
       if (!succeeded && receive < MAX_RECEIVES) deliver(server, batch, receive + 1);
     };
     scheduler.after(
-      outage + (late ? longWhile(dice) : 1),
+      outage + (path.lateMs ?? 0) + (late ? longWhile(dice) : 1),
       () => `delivers events of ${server.name}`,
       () => world.start('events', (self) => runEvents(server, self, batch), retry),
     );

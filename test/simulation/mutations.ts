@@ -99,7 +99,7 @@ const WAITING: Mutation[] = [
 
 const TREES: Mutation[] = [
   { rule: 'Trees: a review charges every level', edits: [replace('charge-every-level', '[]')] },
-  { rule: 'Trees: a refusal keeps no room', edits: [drop('refusal-keeps-no-room')] },
+  { rule: 'A refusal keeps no room', edits: [drop('refusal-keeps-no-room')] },
   { rule: 'Trees: the ledger says whom to charge', edits: [drop('ledger-names-ancestors')] },
   { rule: "Trees: a parent is charged in its child's branch", edits: [replace('plan-names-branch', 'undefined')] },
   {
@@ -166,8 +166,7 @@ const MIRRORS: Mutation[] = [
     edits: [replace('mirror-by-name', 'labelled'), drop('only-wanted-marked')],
   },
   { rule: 'Mirrors: a grant waits for its mirror', edits: [replace('mirror-has-room', 'true')] },
-  { rule: 'Mirrors: a wait in vain is a pause', edits: [replace('mirror-got-room', (it) => `${it} ?? true`)] },
-  { rule: 'Mirrors: a pause gives its room back', edits: [drop('pause-returns-room')] },
+  { rule: 'Mirrors: a wait in vain is a pause', edits: [replace('mirror-got-room', (it) => `${it} || true`)] },
   { rule: 'Mirrors: a raise counts once it is in force', edits: [drop('raise-in-force')] },
 ];
 

@@ -90,6 +90,47 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     expectThat(world, reservedOf(world, 'x') <= 2, `a client that is refused holds ${reservedOf(world, 'x')}`);
   },
 
+  async refusedClientBesideAnother(scene) {
+    const { world, server, self } = scene;
+    await applyQuotas(scene, { x: both(12) });
+    const create = (size: number): Promise<Result> =>
+      new Promise((resolve) =>
+        world.start('create', async (other) =>
+          resolve(await server.create(other, 'a', 'pods', world.unique(), { size })),
+        ),
+      );
+    server.nativeLimits.set('a', 0);
+    for (let attempt = 0; attempt < 3; attempt++) await create(2);
+    await world.scheduler.sleep(self, EVIDENCE_MS);
+    server.nativeLimits.delete('a');
+    const results = [await create(2), await create(1), await create(1)];
+    expectThat(world, results.join() === 'paused,stored,stored', `a refused client and then another were ${results}`);
+  },
+
+  async eventsThatHeartbeatsOvertake(scene) {
+    const { world, path, self } = scene;
+    await applyQuotas(scene, { x: both(8) });
+    path.lateMs = 2 * EVIDENCE_MS;
+    for (let made = 0; made < 8; made++) {
+      const result = await createPod(scene, 'a', world.unique());
+      expectThat(world, result === 'stored', `with late events, pod ${made + 1} of 8 was ${result}`);
+      await world.scheduler.sleep(self, 1500);
+    }
+    path.lateMs = 0;
+  },
+
+  async teamLeavesFullParent(scene) {
+    const { world, self } = scene;
+    const y = { tenants: ['oil'], hard: { pods: 200 } };
+    await applyQuotas(scene, { p: { tenants: [], hard: { pods: 1 } }, y: { ...y, parent: 'p' } });
+    await world.scheduler.sleep(self, 9000);
+    for (let attempt = 0; attempt < 4; attempt++) await createPod(scene, 'a', world.unique());
+    await applyQuotas(scene, { y });
+    await world.scheduler.sleep(self, 9000);
+    const result = await createPod(scene, 'a', world.unique());
+    expectThat(world, result === 'stored', `the pod of a team that has left its full parent was ${result}`);
+  },
+
   async stoppedEvents(scene) {
     const { world, server, path } = scene;
     const pods = world.dice.between(3, 9);

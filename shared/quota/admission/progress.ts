@@ -25,7 +25,7 @@ async function readOpenLedger(context: ReviewContext, clusterName: string, step:
       if (!step.named && !(await context.store.get('quota', name))?.applied) return { kind: 'allowed' };
       // A quota that moves between ledgers is in neither for a few requests to the table.
       await context.sleep(RETRY_PAUSE_MS * attempt);
-    } else if (/* rule: closed-ledger */ !membership.ledger.open || membership.ledger.outdated) {
+    } else if (/* rule: closed-ledger */ !membership.ledger.open || /* rule: new-period */ membership.ledger.outdated) {
       await settle(context, membership.ledger.id);
     } else {
       context.caches.memberships.set(cacheKeyOf(name), membership);

@@ -15,7 +15,12 @@ export type GrowingUpdate = {
 export type ReadRule = { apiGroup: string; resources: readonly string[] };
 
 /** What an object is charged, and the keys that it leaves out, each with the containers that leave it out. */
-export type Requested = { footprint: Footprint; unspecified: ReadonlyMap<string, string[]>; deadline?: number };
+export type Requested = {
+  footprint: Footprint;
+  unspecified: ReadonlyMap<string, string[]>;
+  deadline?: number;
+  images?: string[];
+};
 
 /** Everything that Bursar knows about a kind whose usage depends on more than its existence. */
 export type CountedKind = {

@@ -24,6 +24,7 @@ export type Resources = { requests: ResourceList; limits: ResourceList };
 
 export type Container = {
   name: string;
+  image?: string;
   /** An init container that keeps running. */
   sidecar: boolean;
   resources: Resources;
@@ -50,6 +51,7 @@ export type Pod = {
 
 const container = z.object({
   name: z.string(),
+  image: z.string().optional().catch(undefined),
   restartPolicy: z.string().nullish(),
   resources: resourcesSchema.nullish(),
 });
@@ -149,8 +151,9 @@ function isResizeInfeasible(metadata: WirePod['metadata'], status: WirePod['stat
 export function readPod(object: unknown): Pod {
   const { metadata, spec, status } = readFields(podSchema, object);
   const reported = reportedResources(status);
-  const toContainer = ({ name, restartPolicy, resources }: z.output<typeof container>): Container => ({
+  const toContainer = ({ name, image, restartPolicy, resources }: z.output<typeof container>): Container => ({
     name,
+    image,
     sidecar: restartPolicy === 'Always',
     resources: resources ?? NO_RESOURCES,
     actual: reported.get(name),
@@ -295,7 +298,13 @@ export const POD: CountedKind = {
   worstFootprint,
   readRequested(object) {
     const pod = readPod(object);
-    return { footprint: podFootprint(pod), unspecified: unspecifiedKeys(pod), deadline: pod.deadline || undefined };
+    const images = pod.containers.flatMap(({ image }) => image ?? []);
+    return {
+      footprint: podFootprint(pod),
+      unspecified: unspecifiedKeys(pod),
+      deadline: pod.deadline || undefined,
+      images,
+    };
   },
   growingUpdates: [
     { subresource: 'resize', grows: (limit) => !limitsCount(limit), test: 'true' },

@@ -109,7 +109,7 @@ test('a new pod is parsed once', () => {
   Object.defineProperty(request.object, 'spec', { get: read });
   readFootprint('pods', request.object);
   const readsInOneParse = read.mock.calls.length;
-  expect(readRequest({ clusterName: 'c', quota: 'q' }, request, 0).request.unspecified.size).toBe(4);
+  expect(readRequest('c', request, 0).request.unspecified.size).toBe(4);
   expect(read).toHaveBeenCalledTimes(2 * readsInOneParse);
 });
 

@@ -2,7 +2,6 @@ import { afterAll } from 'vitest';
 import { createHandler } from '../../../../functions/admission/handler.ts';
 import { parseQuantity } from '../../../../shared/kubernetes/quantity.ts';
 import { publish } from '../../../../shared/quota/ledger/publish.ts';
-import { createQuotaListCache } from '../../../../shared/quota/ledger/quota-records.ts';
 import { settle } from '../../../../shared/quota/ledger/settle.ts';
 import { query } from '../../../../shared/quota/ledger/store.ts';
 import { systemContext } from '../../../../shared/quota/ledger/system-context.ts';
@@ -56,7 +55,7 @@ export async function quotaWith(
     audienceOf: async (token, audiences) =>
       audiences.find((each) => token === 'right' && each.at(-1) === failurePolicy),
   };
-  const caches = { memberships: new Map(), selections: new Map(), quotaList: createQuotaListCache() };
+  const caches = { memberships: new Map(), holdChecks: new Map() };
   const requests: string[] = [];
   const logged = Object.entries({ ...store, addWarning }).map(([method, send]) => [
     method,

@@ -29,3 +29,12 @@ test('a storm of deletes is gathered for longer than a few, and not as long as c
   outbox.addObject('oil', change('last'));
   expect(outbox.batchDelayMs).toBe(450);
 });
+
+test("a controller's second new object ends the wait, because its next ones may be paced", () => {
+  const outbox = new Outbox(() => {});
+  outbox.addObject('oil', change('a'), true, 'web');
+  outbox.addObject('oil', change('b'), true, 'api');
+  expect(outbox.batchDelayMs).toBe(900);
+  outbox.addObject('oil', change('c'), true, 'web');
+  expect(outbox.batchDelayMs).toBe(100);
+});

@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
-import { settle } from '../../../../shared/quota/ledger/settle.ts';
 import { pod } from '../../../support/objects.ts';
 import { podReview } from '../../../support/webhook-call.ts';
-import { context, quotaWith, store } from './quota-rig.ts';
+import { quotaWith } from './quota-rig.ts';
 
 /** A quota on pods whose clock moves only when the test says so. */
 async function limitedTo(pods: number, used = 0) {
@@ -18,43 +17,33 @@ async function limitedTo(pods: number, used = 0) {
   return { ...quota, clock, create, createMany };
 }
 
-test('a create of a burst makes two requests to the table, up to the last room', async () => {
+test("a client's burst reads no holds but those on its own name, up to the last room", async () => {
   const { create, createMany, takeRequests } = await limitedTo(40);
   await createMany(39);
   expect(await create()).toMatchObject({ allowed: true });
-  expect(takeRequests()).toEqual(['put hold', 'charge']);
+  expect(takeRequests().filter((request) => request === 'page hold')).toHaveLength(1);
   expect(await create()).toMatchObject({ status: { code: 403 } });
 });
 
-test('where much is used, it still looks for an object with its name', async () => {
-  const { create, createMany, takeRequests } = await limitedTo(60, 20);
-  await createMany(39);
-  expect(await create()).toMatchObject({ allowed: true });
-  expect(takeRequests()).toEqual(['get ledger', 'page object', 'put hold', 'charge']);
+test('late holds alone pause no client, and have one heartbeat asked to check them', async () => {
+  const { create, createMany, takeRequests, clock } = await limitedTo(40);
+  await createMany(10);
+  clock.time += 10_000;
+  expect([await create(), await create()]).toMatchObject([{ allowed: true }, { allowed: true }]);
+  expect(takeRequests().filter((request) => request === 'put task')).toHaveLength(1);
 });
 
-test('the holds are read again while one of them is late', async () => {
-  const { create, createMany, takeRequests, clock, holds, ledger } = await limitedTo(40);
+test("a controller's generated name is not looked for", async () => {
+  const { call, createMany, takeRequests } = await limitedTo(2);
   await createMany(1);
-  const [late] = await holds();
-  clock.time += 4000;
-  await createMany(35);
-  clock.time += 2000;
-  await store.remove(
-    'hold',
-    (await holds()).find(({ token }) => token !== late.token),
-  );
-  await settle(context, (await ledger()).id);
-  await create();
-  expect(takeRequests()).toContain('page hold');
-
-  await store.remove('hold', late);
-  await settle(context, (await ledger()).id);
-  await create();
+  const owned = pod('dev', { name: 'web-x7k2p' });
+  const ownerReferences = [{ controller: true, apiVersion: 'apps/v1', kind: 'ReplicaSet', name: 'web', uid: 'u' }];
+  Object.assign(owned.metadata, { generateName: 'web-', ownerReferences });
+  expect(await call(podReview(owned))).toMatchObject({ allowed: true });
   expect(takeRequests()).toEqual(['get ledger', 'put hold', 'charge']);
 });
 
-test('a client that repeats one name is charged once, and is paused before it passes for a burst', async () => {
+test('a client that repeats one name is charged once, and is paused in the end', async () => {
   const { createMany, ledger } = await limitedTo(10);
   const answers = await createMany(40, 'again');
   expect(answers.at(-1)).toMatchObject({ status: { code: 429 } });
