@@ -10,7 +10,7 @@ function serial(name: string, groupOrder: number, testTimeout: number): TestProj
       name,
       include: [`test/${name}/**/*.test.ts`],
       fileParallelism: false,
-      // Reviews wait for each other only for seconds, which more tests at once would use up on a small machine.
+      // A review waits for events only for seconds, which more tests at once would use up on a small machine.
       maxConcurrency: 2,
       sequence: { groupOrder },
       testTimeout,
@@ -45,7 +45,7 @@ const likeAws: TestProjectInlineConfiguration = {
       'test/like-aws/**/*.test.ts',
       'test/{e2e,slow}/{overshoot,fleet,outages,free-room,waiting-races}.test.ts',
     ],
-    // Two reviews of one request must not wait for environments that another test is using.
+    // Each function has only 8 environments, which one test's load is enough to fill.
     maxConcurrency: 1,
     env: { BURSAR_LIKE_AWS: '1' },
   },

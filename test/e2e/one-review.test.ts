@@ -8,7 +8,12 @@ import { bursar } from '../support/test-sandbox.ts';
 import { webhookConfiguration } from '../support/webhook-call.ts';
 
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
-const secret = (namespace) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name: uniqueName('s') } });
+const service = (namespace) => ({
+  apiVersion: 'v1',
+  kind: 'Service',
+  metadata: { namespace, name: uniqueName('s') },
+  spec: { clusterIP: 'None' },
+});
 const statusesOf = async (cluster, count, make) =>
   (await Promise.all(Array.from({ length: count }, () => cluster.attempt(make())))).map(({ status }) => status).sort();
 
@@ -81,14 +86,14 @@ test('deleting one of two quotas while the event path is paused leaves the other
   const {
     names: [kept, deleted],
     namespace,
-  } = await overlapping(cluster, { hard: { pods: 2 } }, { hard: { pods: 9, secrets: 0 } });
+  } = await overlapping(cluster, { hard: { pods: 2 } }, { hard: { pods: 9, services: 0 } });
   await Promise.all(['events', 'audit'].map((name) => sandbox.function(name).stop()));
   await cluster.kubectl(['delete', 'tenantquota', deleted]);
   await eventually(() => expect(cluster.read(webhookConfiguration(deleted))).resolves.toBeUndefined());
   expect(await statusesOf(cluster, 4, () => pod(namespace))).toEqual([201, 201, 403, 403]);
 
   await Promise.all(['events', 'audit'].map((name) => sandbox.function(name).start()));
-  await cluster.untilDryRunGets(201, secret(namespace));
+  await cluster.untilDryRunGets(201, service(namespace));
   expect(await cluster.attempt(pod(namespace))).toMatchObject({
     status: 403,
     message: expect.stringContaining(`quota: ${kept}`),
@@ -118,15 +123,15 @@ test('each quota of a shared call keeps its own failure policy', async ({ sandbo
   const {
     names: [, open],
     namespace,
-  } = await overlapping(cluster, { hard: { pods: 2 } }, { hard: { pods: 9, secrets: 0 }, failurePolicy: 'Ignore' });
-  expect((await cluster.attempt(secret(namespace))).status).toBe(403);
+  } = await overlapping(cluster, { hard: { pods: 2 } }, { hard: { pods: 9, services: 0 }, failurePolicy: 'Ignore' });
+  expect((await cluster.attempt(service(namespace))).status).toBe(403);
 
   const { applied } = await probeLedger(sandbox).record(open);
   await sandbox.dynamodb.throttlePartitions({ read: 3000, write: 0, keysWith: `ledger#${applied.ledger}` });
   expect(await statusesOf(cluster, 3, () => pod(namespace))).toEqual([201, 201, 403]);
 
   await sandbox.function('admission').stop();
-  expect([(await cluster.attempt(secret(namespace))).status, (await cluster.attempt(pod(namespace))).status]).toEqual([
+  expect([(await cluster.attempt(service(namespace))).status, (await cluster.attempt(pod(namespace))).status]).toEqual([
     201, 500,
   ]);
 });

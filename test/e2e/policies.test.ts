@@ -142,7 +142,7 @@ test("a webhook configuration that Bursar creates must have the shape of a quota
     [withMetadata(good, { ownerReferences: [] }), 'named, labelled and owned'],
     [withMetadata(good, { finalizers: ['example.com/stay'] }), 'finalizer'],
     [withWebhook(good, { clientConfig: { service: { namespace: 'default', name: 'spy' } } }), 'a Service'],
-    [withWebhook(good, { clientConfig: { url: `${sandbox.gateway.url}/other` } }), 'has the path'],
+    [withWebhook(good, { clientConfig: { url: `${sandbox.gateway.url}/other` } }), 'have the path'],
     [{ ...good, webhooks: [...good.webhooks, { ...good.webhooks[0], name: 'more.bursar.dev' }] }, 'one webhook'],
     [withWebhook(good, { namespaceSelector: {} }), 'system namespaces'],
     [withRule(good, { resources: ['*'] }), 'named kinds'],
