@@ -136,14 +136,24 @@ test("a webhook configuration that Bursar creates must have the shape of a quota
   const { dryRun } = asGroup(cluster, 'bursar:events');
   const good = quotaWebhook(sandbox.gateway.url);
   expect(await dryRun(good)).toMatchObject(CREATED);
+  const owner = { apiVersion: good.apiVersion, kind: good.kind, name: good.metadata.name, uid: 'uid' };
+  const joint = withMetadata(good, {
+    name: 'joint-0a1b.bursar.dev',
+    labels: { 'bursar.dev/joint': 'true' },
+    ownerReferences: [owner],
+  });
+  expect(await dryRun(joint)).toMatchObject(CREATED);
   for (const [bad, words] of [
+    [withMetadata(joint, { ownerReferences: [] }), 'A joint one'],
+    [withMetadata(joint, { ownerReferences: [{ ...owner, name: 'gatekeeper' }] }), 'A joint one'],
+    [withWebhook(joint, { namespaceSelector: {} }), 'system namespaces'],
     [withMetadata(good, { name: 'gatekeeper' }), 'named, labelled and owned'],
     [withMetadata(good, { labels: {} }), 'named, labelled and owned'],
     [withMetadata(good, { ownerReferences: [] }), 'named, labelled and owned'],
     [withMetadata(good, { finalizers: ['example.com/stay'] }), 'finalizer'],
     [withWebhook(good, { clientConfig: { service: { namespace: 'default', name: 'spy' } } }), 'a Service'],
     [withWebhook(good, { clientConfig: { url: `${sandbox.gateway.url}/other` } }), 'have the path'],
-    [{ ...good, webhooks: [...good.webhooks, { ...good.webhooks[0], name: 'more.bursar.dev' }] }, 'one webhook'],
+    [{ ...good, webhooks: [...good.webhooks, { ...good.webhooks[0], name: 'more.bursar.dev' }] }, 'named like'],
     [withWebhook(good, { namespaceSelector: {} }), 'system namespaces'],
     [withRule(good, { resources: ['*'] }), 'named kinds'],
     [withRule(good, { operations: ['DELETE'] }), 'creates and updates'],

@@ -57,8 +57,10 @@ test('the webhook names only what the quota limits, and leaves out the system na
         { apiGroups: [''], resources: ['pods'], operations: ['UPDATE'] },
       ],
       namespaceSelector: {
-        matchLabels: { tenant: name },
-        matchExpressions: [{ operator: 'NotIn', values: ['kube-node-lease', 'kube-public', 'kube-system'] }],
+        matchExpressions: [
+          { key: 'tenant', operator: 'In', values: [name] },
+          { operator: 'NotIn', values: ['kube-node-lease', 'kube-public', 'kube-system'] },
+        ],
       },
     },
   ]);

@@ -6,9 +6,14 @@ import type { World } from './world.ts';
 const MAX_RECEIVES = 3;
 
 /** An outage ends by itself at `downUntil`. A pause lasts until it is ended. Neither loses an event. */
-export type EventPath = { downUntil: number; pausedAt?: number;
+export type EventPath = {
+  downUntil: number;
+  pausedAt?: number;
   /** Changes are this late, while heartbeats are not. */
-  lateMs?: number; pause(): void; resume(): void };
+  lateMs?: number;
+  pause(): void;
+  resume(): void;
+};
 
 /** The forwarder, the bus and the queue: they batch changes, and delay, reorder, repeat and lose the batches. */
 export function connectEventPath(world: World): EventPath {
