@@ -6,9 +6,9 @@ import { FORMAT, fromRow, toRow } from '../../shared/quota/table/rows.ts';
 import { EVERY_SHAPE, SAMPLES } from './samples.ts';
 import { storedRows } from './stored-rows.ts';
 
-const rows = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json'].flatMap(
-  storedRows,
-).filter(({ pk }) => !pk.S.startsWith('denial#'));
+const rows = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json']
+  .flatMap(storedRows)
+  .filter(({ pk }) => !pk.S.startsWith('denial#'));
 const kindOf = (row) => Object.keys(KEY_PREFIXES).find((kind) => row.pk.S.startsWith(`${KEY_PREFIXES[kind]}#`));
 
 test.each(rows.map((row, index) => [kindOf(row), row, EVERY_SHAPE[index][1]]))(

@@ -378,7 +378,7 @@ export const SPREAD_ADDITIONS: typeof VARIANTS = [
       gated: GATED,
     },
   ],
-  ['hold', { ...SAMPLES.hold, spread: true, user: '0a1b2c3d', owner: '4e5f6a7b', deadline: 3600 }],
+  ['hold', { ...SAMPLES.hold, spread: true, user: '0a1b2c3d', deadline: 3600 }],
   ['ledger', { ...SAMPLES.ledger, members: [{ ...SAMPLES.ledger.members[0], layout: 'spread' }], heldSince: AT }],
   [
     'quota',
@@ -388,7 +388,6 @@ export const SPREAD_ADDITIONS: typeof VARIANTS = [
       applied: { ...SAMPLES.quota.applied, limits: [GUARANTEED[0], ...BUDGETED], mirrored: true },
     },
   ],
-  ['denialNote', { clusterName, namespace, uid, baseRv: 7n, quota: 'oil', at: AT, overdue: true }],
 ];
 
 export const EVERY_SHAPE = [
