@@ -1,0 +1,109 @@
+// An account is one line of a report, or one budget. This file says whose time belongs in each.
+
+import { type History, type Run, type Span, valuesDuring } from './history.ts';
+import { amountOf, matches, sum } from './pods.ts';
+import type { QuotaSpec, Selector } from './recording.ts';
+
+export type Range = { low: number; high: number };
+
+export type Account = {
+  name: string;
+  /** The quotas whose pods it counts. */
+  quotas: readonly string[];
+  withChildren?: boolean;
+  namespace?: string;
+  day?: string;
+  budget?: string;
+  /** The nodes that it counts under a spec, or `undefined` if that spec does not have this account. */
+  nodes?: (spec: QuotaSpec) => Selector | undefined;
+};
+
+/** How many times a pod's time counts at a moment: at least `low`, and at most `high`. */
+export type Share = (run: Run, at: Span) => Range;
+
+const MAX_LEVELS = 4;
+const QUARTER_HOUR_MS = 15 * 60_000;
+const NO = { low: 0, high: 0 };
+
+function across(cases: readonly boolean[]): Range {
+  return { low: Number(cases.every(Boolean)), high: Number(cases.some(Boolean)) };
+}
+
+function combine(pick: (...values: number[]) => number, ranges: readonly Range[]): Range {
+  return { low: pick(...ranges.map(({ low }) => low)), high: pick(...ranges.map(({ high }) => high)) };
+}
+
+function total(ranges: readonly Range[]): Range {
+  return { low: sum(ranges.map(({ low }) => low)), high: sum(ranges.map(({ high }) => high)) };
+}
+
+function covers(history: History, quota: string, run: Run, at: Span, levels: number): Range {
+  const labels = valuesDuring(history.namespaces, run.pod.metadata.namespace, at);
+  const specs = valuesDuring(history.quotas, quota, at);
+  const own = across(specs.flatMap((spec) => labels.map((each) => matches(spec?.namespaceSelector, each))));
+  const children = [...((levels > 1 && history.children.get(quota)) || [])].map((child) => {
+    const isChild = across(valuesDuring(history.quotas, child, at).map((spec) => spec?.parent === quota));
+    return isChild.high === 0 ? NO : combine(Math.min, [isChild, covers(history, child, run, at, levels - 1)]);
+  });
+  return combine(Math.min, [across(specs.map(Boolean)), combine(Math.max, [own, ...children])]);
+}
+
+const calendars = new Map<string, Intl.DateTimeFormat>();
+
+/** Days are in the time zone of the quota's first budget, or in UTC. */
+export function dayOf(spec: QuotaSpec | undefined, time: number): string {
+  const timeZone = spec?.budgets?.[0]?.timeZone ?? 'UTC';
+  const calendar = calendars.get(timeZone) ?? new Intl.DateTimeFormat('sv-SE', { timeZone, dateStyle: 'short' });
+  calendars.set(timeZone, calendar);
+  return calendar.format(time);
+}
+
+export function shareIn(history: History, account: Account): Share {
+  const { quotas, withChildren, namespace, day, nodes } = account;
+  const shareUnder = (quota: string, run: Run, at: Span): Range => {
+    const covered = covers(history, quota, run, at, withChildren ? MAX_LEVELS : 1);
+    if (covered.high === 0) return NO;
+    const labels = valuesDuring(history.nodes, run.pod.spec.nodeName, at);
+    const cases = valuesDuring(history.quotas, quota, at).flatMap((spec) => {
+      const onDay = day === undefined ? [true] : [at.from, at.to].map((time) => dayOf(spec, time) === day);
+      const onNode = labels.map((each) => nodes === undefined || matches(spec && nodes(spec), each));
+      return onDay.flatMap((isOnDay) => onNode.map((isOnNode) => isOnDay && isOnNode));
+    });
+    return combine(Math.min, [covered, across(cases)]);
+  };
+  return (run, at) =>
+    namespace === undefined || namespace === run.pod.metadata.namespace
+      ? total(quotas.map((quota) => shareUnder(quota, run, at)))
+      : NO;
+}
+
+/** The times within a span at which a share can change. Every time zone's midnight is on a quarter of an hour. */
+function cutsIn({ quotas, namespaces, nodes }: History, { from, to }: Span): number[] {
+  const versions = [...quotas.values(), ...namespaces.values(), ...nodes.values()].flat();
+  const cuts = versions.flatMap((version) => [version.from, version.to]).filter((cut) => from < cut && cut < to);
+  for (let cut = Math.ceil(from / QUARTER_HOUR_MS) * QUARTER_HOUR_MS; cut < to; cut += QUARTER_HOUR_MS) cuts.push(cut);
+  return [from, ...cuts.sort((a, b) => a - b), to];
+}
+
+/** The seconds for which one pod counts within a span. */
+function countedSeconds(history: History, share: Share, run: Run, span: Span, bound: keyof Range): number {
+  const throughout = share(run, span);
+  if (throughout.low === throughout.high) return (throughout.low * (span.to - span.from)) / 1000;
+  const pieces = cutsIn(history, span).map((start, index, cuts) => {
+    const end = cuts[index + 1] ?? start;
+    const middle = (start + end) / 2;
+    return share(run, { from: middle, to: middle })[bound] * (end - start);
+  });
+  return sum(pieces) / 1000;
+}
+
+/** A key's amount times seconds, for the time within a span that the pods must have run (`low`) or may have (`high`). */
+export function secondsOf(history: History, share: Share, key: string, span: Span, bound: keyof Range): number {
+  let seconds = 0;
+  for (const run of history.runs) {
+    const from = Math.max(span.from, bound === 'low' ? run.start.to : run.start.from);
+    const to = Math.min(span.to, bound === 'low' ? run.end.from : run.end.to);
+    if (from < to) seconds += amountOf(run.pod.spec, key) * countedSeconds(history, share, run, { from, to }, bound);
+  }
+  return seconds;
+}

@@ -1,0 +1,70 @@
+import { hasFinished, isGated, isTrue, matches } from './pods.ts';
+import type { Change, Job, Namespace, Node, Pod, Quota, Watched } from './recording.ts';
+
+/** A cluster at one moment, as its watch has shown it. Pods and Jobs are kept by uid, and the others by name. */
+export class Cluster {
+  readonly pods = new Map<string, Pod>();
+  readonly jobs = new Map<string, Job>();
+  readonly quotas = new Map<string, Quota>();
+  readonly namespaces = new Map<string, Namespace>();
+  readonly nodes = new Map<string, Node>();
+  /** The uids of the pods that have had Bursar's gate. */
+  readonly everGated = new Set<string>();
+
+  apply({ type, object }: Change): void {
+    const { pods, jobs, quotas, namespaces, nodes } = this;
+    const byKind = { Pod: pods, Job: jobs, TenantQuota: quotas, Namespace: namespaces, Node: nodes };
+    const objects: Map<string, Watched> = byKind[object.kind];
+    const { namespace, uid, name } = object.metadata;
+    if (type === 'DELETED') objects.delete(namespace ? uid : name);
+    else objects.set(namespace ? uid : name, object);
+    if (object.kind === 'Pod' && isGated(object)) this.everGated.add(uid);
+  }
+
+  /** The quotas that select a namespace themselves. */
+  selecting(namespace = ''): Quota[] {
+    const labels = this.namespaces.get(namespace)?.metadata.labels;
+    return [...this.quotas.values()].filter(({ spec }) => matches(spec.namespaceSelector, labels));
+  }
+
+  /** Those, and their parents at every level. */
+  covering(namespace = ''): Quota[] {
+    const found = new Set(this.selecting(namespace));
+    for (const { spec } of found) {
+      const parent = this.quotas.get(spec.parent ?? '');
+      if (parent) found.add(parent);
+    }
+    return [...found];
+  }
+
+  childrenOf({ metadata }: Quota): Quota[] {
+    return [...this.quotas.values()].filter(({ spec }) => spec.parent === metadata.name);
+  }
+
+  hasLostItsNode({ spec }: Pod): boolean {
+    return spec.nodeName !== undefined && !this.nodes.has(spec.nodeName);
+  }
+
+  /** The pods that hold room at rest. One that is deleted on a lost node has outstayed its grace by then. */
+  charged(): Pod[] {
+    const lingers = (pod: Pod): boolean => pod.metadata.deletionTimestamp !== undefined && this.hasLostItsNode(pod);
+    return [...this.pods.values()].filter((pod) => !isGated(pod) && !hasFinished(pod) && !lingers(pod));
+  }
+
+  jobOf({ metadata }: Pod): Job | undefined {
+    return this.jobs.get(metadata.ownerReferences?.[0]?.uid ?? '');
+  }
+
+  /** Those that have not finished. */
+  podsOf(job: Job): Pod[] {
+    return [...this.pods.values()].filter((pod) => this.jobOf(pod) === job && !hasFinished(pod));
+  }
+
+  unfinishedJobs(): Job[] {
+    return [...this.jobs.values()].filter(({ status }) => !isTrue(status.conditions, 'Complete'));
+  }
+}
+
+export function isReady({ metadata, status }: Quota): boolean {
+  return status?.observedGeneration === metadata.generation && isTrue(status?.conditions, 'Ready');
+}

@@ -1,0 +1,88 @@
+// A pod that fits is released, a group starts whole or not at all, and every job that can fit finishes.
+//
+// These judge a cluster at rest, where no pod that runs will end by itself. So keeping room can help nobody.
+
+import type { Cluster } from './cluster.ts';
+import type { Finding, Judgement } from './finding.ts';
+import { hasFinished, isGated, isGroup, nameOf } from './pods.ts';
+import type { Job, Pod } from './recording.ts';
+import { type Demand, fullLimits, limitsNeeded, obstacles } from './room.ts';
+
+/** The groups that hold room while they lack some of their pods. */
+export function partialGroups(cluster: Cluster): Job[] {
+  return cluster.unfinishedJobs().filter((job) => {
+    const started = cluster.podsOf(job).filter((pod) => !isGated(pod)).length;
+    return isGroup(job) && started > 0 && started + (job.status.succeeded ?? 0) < job.spec.completions;
+  });
+}
+
+function judgePartialGroups(cluster: Cluster): Finding[] {
+  const partial = partialGroups(cluster);
+  const others = cluster.charged().filter((pod) => !partial.some((job) => cluster.jobOf(pod) === job));
+  return partial.flatMap((job): Finding[] => {
+    const pods = cluster.podsOf(job);
+    const waiting = pods.filter(isGated);
+    // Only the queue promises a whole group. One that can never fit goes singly, and a replacement may have to wait.
+    const queued = waiting.length > 0 && pods.every(({ metadata }) => cluster.everGated.has(metadata.uid));
+    if (!queued || job.status.failed || fullLimits(cluster, pods, []).length > 0) return [];
+    const lacking = obstacles(cluster, waiting);
+    const isDeadlock =
+      fullLimits(cluster, waiting, cluster.charged()).length > 0 && fullLimits(cluster, pods, others).length === 0;
+    const started = `${nameOf(job)} has ${pods.length - waiting.length} of its ${job.spec.completions} pods`;
+    const evidence = `${started}, and lacks ${lacking.join(' and ') || 'nothing'}`;
+    return [{ kind: isDeadlock ? 'groups-deadlocked' : 'group-started-in-part', evidence }];
+  });
+}
+
+/** The waiting pods in the units that are released: a group that has all its pods, or a single pod. */
+function waitingUnits(cluster: Cluster, waiting: readonly Pod[]): [Pod, ...Pod[]][] {
+  const groupOf = (pod: Pod): Job | undefined => [cluster.jobOf(pod)].find((job) => job && isGroup(job));
+  return [...Map.groupBy(waiting, (pod) => groupOf(pod) ?? pod)]
+    .filter(([unit]) => {
+      return unit.kind === 'Pod' || cluster.podsOf(unit).length + (unit.status.succeeded ?? 0) >= unit.spec.completions;
+    })
+    .map(([, pods]) => pods as [Pod, ...Pod[]]);
+}
+
+function whyItWaits(cluster: Cluster, pod: Pod, waiting: readonly Pod[]): Finding {
+  if (cluster.covering(pod.metadata.namespace).length === 0)
+    return { kind: 'gated-without-quota', evidence: `No quota covers ${nameOf(pod)}` };
+  const needed = limitsNeeded(cluster, [pod]).map(({ id }) => id);
+  const ahead = waiting
+    .filter(({ metadata }) => metadata.creationTimestamp <= pod.metadata.creationTimestamp)
+    .map((older) => ({ older, lacking: obstacles(cluster, [older]) }))
+    .filter(({ lacking }) => lacking.some((id) => needed.includes(id)));
+  const first = ahead.find(({ lacking }) => lacking.length === 1) ?? ahead[0];
+  if (first === undefined) return { kind: 'waits-though-it-fits', evidence: `${nameOf(pod)} fits, and is gated` };
+  return {
+    kind: first.lacking.length === 1 ? 'room-kept-in-vain' : 'room-kept-for-blocked-pod',
+    evidence: `${nameOf(pod)} fits, and waits behind ${nameOf(first.older)}, which lacks ${first.lacking.join(' and ')}`,
+  };
+}
+
+/** A Job with pods that wait is judged by them. This finds one whose pods were denied, or never made. */
+function judgeJobs(cluster: Cluster): Finding[] {
+  return cluster.unfinishedJobs().flatMap((job): Finding[] => {
+    const pods = cluster.podsOf(job);
+    if (pods.some(isGated) || partialGroups(cluster).includes(job)) return [];
+    const next: Demand = { metadata: job.metadata, spec: job.spec.template.spec };
+    const wanted = Array.from({ length: isGroup(job) ? job.spec.completions : 1 }, () => next);
+    if (pods.length === 0 && obstacles(cluster, wanted).length > 0) return [];
+    const evidence = `${nameOf(job)} fits, and has done ${job.status.succeeded ?? 0} of ${job.spec.completions}`;
+    return [{ kind: 'job-never-finished', evidence }];
+  });
+}
+
+export function judgeQueue(cluster: Cluster, closing: boolean): Judgement {
+  const waiting = [...cluster.pods.values()].filter((pod) => isGated(pod) && !hasFinished(pod));
+  const units = waitingUnits(cluster, waiting);
+  const fitting = units.filter((pods) => obstacles(cluster, pods).length === 0);
+  return {
+    findings: [
+      ...fitting.map(([pod]) => whyItWaits(cluster, pod, waiting)),
+      ...judgePartialGroups(cluster),
+      ...(closing ? judgeJobs(cluster) : []),
+    ],
+    cases: units.length + (closing ? cluster.jobs.size : 0),
+  };
+}

@@ -1,0 +1,43 @@
+// What is put to Bursar at each rest. None of it changes anything.
+
+import { join } from 'node:path';
+import { hasStatus } from '../../shared/kubernetes/client.ts';
+import { bursar } from '../support/test-sandbox.ts';
+import { unusedGuarantees } from './model/judge-guarantees.ts';
+import { type Answer, type Claim, GROUPINGS, type Grouping, type Reading, type Report } from './model/recording.ts';
+import { REFUSALS, type Stage } from './stage.ts';
+
+const DAY_MS = 24 * 3600_000;
+
+async function report({ sandbox }: Stage, by: Grouping): Promise<Report> {
+  const from = Date.now();
+  // The default is this month, which may have begun since the day did.
+  const firstDay = new Date(from - 2 * DAY_MS).toISOString().slice(0, 10);
+  const env = { NODE_COMPILE_CACHE: join(sandbox.dir, 'compile-cache') };
+  const { code, stdout, stderr } = await bursar(sandbox, ['report', '--from', firstDay, '--by', by, '-o', 'json'], {
+    env,
+  });
+  if (code !== 0) throw new Error(`bursar report --by ${by} failed: ${stderr}`);
+  const { rows, parents } = JSON.parse(stdout) as Report;
+  return { by, from, to: Date.now(), rows, parents };
+}
+
+/** A pod with a `nodeName` is never gated, so it is judged at once under `Wait` too. */
+async function tryClaim({ admin, nodes }: Stage, claim: Claim): Promise<Answer> {
+  const requests = { cpu: 0, [claim.key.replace('requests.', '')]: String(claim.amount) };
+  const containers = [{ name: 'main', image: 'pause', resources: { requests, limits: requests } }];
+  const body = { metadata: { generateName: 'claim-' }, spec: { containers, nodeName: nodes.list()[0]?.name } };
+  try {
+    await admin.kube.call('POST', `/api/v1/namespaces/${claim.namespace}/pods`, { body, query: { dryRun: 'All' } });
+    return { ...claim, status: 201, message: '' };
+  } catch (fault) {
+    if (!hasStatus(fault, ...REFUSALS)) throw fault;
+    return { ...claim, status: fault.status, message: fault.message };
+  }
+}
+
+export async function askBursar(stage: Stage): Promise<Pick<Reading, 'reports' | 'answers'>> {
+  const claims = unusedGuarantees(stage.recorder.cluster());
+  const answers = await Promise.all(claims.map((claim) => tryClaim(stage, claim)));
+  return { answers, reports: await Promise.all(GROUPINGS.map((by) => report(stage, by))) };
+}
