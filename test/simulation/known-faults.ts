@@ -9,7 +9,7 @@ export const KNOWN_FAULTS: readonly FaultKind[] = [
   'namespace-is-metered-from-when-it-is-heard-of',
   'departed-namespace-loses-late-events',
   'new-class-counts-other-nodes',
-  'renamed-class-loses-spending',
+  'new-scope-loses-spending',
   'new-calendar-loses-spending',
   'change-of-fleet-loses-spending',
   'restored-budget-loses-spending',

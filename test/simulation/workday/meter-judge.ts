@@ -138,31 +138,33 @@ function contributorsTo({ history }: Day, quota: TenantQuota): TenantQuota[] {
   return [...history.quotas].filter(({ name }) => names.includes(name));
 }
 
+function hasDepartedSince({ history }: Day, { pod, until }: Stretch): boolean {
+  return (history.labelledAt.get(pod.namespace) ?? 0) >= until;
+}
+
 /** What could make a budget count a stretch on a node outside its class. */
-function suspectsOutsideClass(
-  { history }: Day,
-  quota: TenantQuota,
-  { pod, until, model }: Stretch,
-  classIsNew: boolean,
-): FaultKind[] {
+function suspectsOutsideClass(day: Day, quota: TenantQuota, stretch: Stretch, classIsNew: boolean): FaultKind[] {
+  const { pod, model } = stretch;
   const node = must(pod.state.node);
   const wasInClass = quota.history.some(({ spec }) => spec.fleet !== undefined && modelOf(spec) === model);
   return kindsAmong({
     // In a fleet, an edited class also goes on counting the nodes that it selected before.
     'new-class-counts-other-nodes': classIsNew || wasInClass,
-    'departed-namespace-counts-in-every-class': (history.labelledAt.get(pod.namespace) ?? 0) >= until,
-    'lost-node-counts-in-every-class': [...history.pauses].some(
+    'departed-namespace-counts-in-every-class': hasDepartedSince(day, stretch),
+    'lost-node-counts-in-every-class': [...day.history.pauses].some(
       ({ from, lostNodes }) => lostNodes.has(node) && from <= must(pod.state.boundAt),
     ),
   });
 }
 
 /** What could make a budget miss a stretch, given the specs that have been in force since. */
-function suspectsAmongEdits(spec: Spec, since: readonly Spec[]): FaultKind[] {
+function suspectsAmongEdits(spec: Spec, since: readonly Spec[], departed: boolean): FaultKind[] {
   const calendarOf = ({ budget }: Spec): string => `${budget?.period} ${budget?.timeZone}`;
   return kindsAmong({
-    'renamed-class-loses-spending':
-      modelOf(spec) !== undefined && since.some(({ classes }) => classes && !(must(spec.budget?.scoped) in classes)),
+    // Its class has been renamed, or it has lost its class since a namespace left.
+    'new-scope-loses-spending':
+      (modelOf(spec) !== undefined || departed) &&
+      since.some(({ budget }) => budget && budget.scoped !== spec.budget?.scoped),
     'new-calendar-loses-spending': since.some((each) => each.budget && calendarOf(each) !== calendarOf(spec)),
     'change-of-fleet-loses-spending': since.some(({ fleet }) => fleet !== spec.fleet),
     'restored-budget-loses-spending': since.some(({ budget }) => budget === undefined),
@@ -197,7 +199,7 @@ function shareInBudget(day: Day, quota: TenantQuota, stretch: Stretch, start: nu
     counts: stretch.inTransition || mayCount !== mustCount ? 'either' : mustCount ? 'yes' : 'no',
     suspects: [
       ...suspectsInMeter(day, stretch, mayCount ? counting : []),
-      ...(mustCount ? suspectsAmongEdits(spec, since) : []),
+      ...(mustCount ? suspectsAmongEdits(spec, since, hasDepartedSince(day, stretch)) : []),
       ...(isClassed && !matches ? suspectsOutsideClass(day, quota, stretch, classIsNew) : []),
       ...kindsAmong({ 'relabelled-node-changes-the-past': isClassed && relabelled }),
     ],
