@@ -53,8 +53,6 @@ test('the webhook names only what the quota limits, and leaves out the system na
       rules: [
         { apiGroups: ['apps'], resources: ['deployments'], operations: ['CREATE'] },
         { apiGroups: [''], resources: ['pods'], operations: ['CREATE'] },
-        // A match condition narrows this to the removal of Bursar's gate.
-        { apiGroups: [''], resources: ['pods'], operations: ['UPDATE'] },
       ],
       namespaceSelector: {
         matchExpressions: [
@@ -63,5 +61,11 @@ test('the webhook names only what the quota limits, and leaves out the system na
         ],
       },
     },
+    // A match condition narrows this to the removal of Bursar's gate.
+    {
+      rules: [{ apiGroups: [''], resources: ['pods'], operations: ['UPDATE'] }],
+      matchConditions: [{ name: 'can-grow' }],
+    },
   ]);
+  expect(webhooks[0].matchConditions).toBeUndefined();
 });

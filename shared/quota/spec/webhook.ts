@@ -5,6 +5,8 @@ export type FailurePolicy = (typeof FAILURE_POLICIES)[number];
 
 /** Stands between the quotas of one URL, and between their tokens. No name and no token can contain it. */
 export const LIST_SEPARATOR = '~';
+/** What the entries that have quotas reviewed are named: `quota.bursar.dev`, `quota-2.bursar.dev` and so on. */
+export const QUOTA_ENTRY_PATTERN = 'quota(-[0-9]+)?[.]bursar[.]dev';
 /** Bounds the length of a URL, and the work of one review. */
 export const MAX_QUOTAS_PER_CALL = 16;
 

@@ -1,10 +1,10 @@
-import { API_GROUP, FIELD_MANAGER, type POD_EVENT_REASONS, QUOTA_GATE } from '../../deployment/kubernetes-names.ts';
+import { FIELD_MANAGER, type POD_EVENT_REASONS, QUOTA_GATE } from '../../deployment/kubernetes-names.ts';
 import { PODS, pathOf } from '../../kubernetes/addresses.ts';
 import { hasStatus, type Kube, type Page } from '../../kubernetes/client.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
 import { describeFault } from '../../plumbing/describe-fault.ts';
 import type { Waiter } from '../ledger/items.ts';
-import { withoutTokens } from '../spec/webhook.ts';
+import { QUOTA_ENTRY_PATTERN, withoutTokens } from '../spec/webhook.ts';
 import { timeText } from '../status/figures.ts';
 import { writeEvent } from '../status/write-event.ts';
 import { gatesOf } from '../usage/kinds/pod-gate.ts';
@@ -28,7 +28,8 @@ export type Gates = {
 /** A little longer than a review can be paused. A tenant's own webhook can hold up an update for far longer. */
 const TIMEOUT_MS = 4000;
 const MAX_MESSAGE_LENGTH = 300;
-const OWN_DENIAL = `admission webhook "quota.${API_GROUP}" denied the request`;
+const OWN_DENIAL = new RegExp(`admission webhook "${QUOTA_ENTRY_PATTERN}" denied the request`);
+const OWN_FAILURE = new RegExp(`calling webhook "${QUOTA_ENTRY_PATTERN}"`);
 
 export function kubeGates(kube: Kube): Gates {
   const pathTo = ({ namespace, name }: PodName): string => pathOf({ ...PODS, namespace, name });
@@ -58,7 +59,7 @@ export function kubeGates(kube: Kube): Gates {
     } catch (fault) {
       if (hasStatus(fault, 404)) return { kind: 'gone' };
       if (hasStatus(fault, 409, 429)) return { kind: 'busy' };
-      if (hasStatus(fault, 403) && fault.message.includes(OWN_DENIAL)) return { kind: 'full' };
+      if (hasStatus(fault, 403) && OWN_DENIAL.test(fault.message)) return { kind: 'full' };
       // A failed test in a patch and a refusal by a policy have the same status, so the pod must tell which it was.
       const stored = await kube.get(pathTo(pod), { timeoutMs: TIMEOUT_MS });
       const now =
@@ -66,7 +67,7 @@ export function kubeGates(kube: Kube): Gates {
       if (now < 0) return { kind: 'gone' };
       if (now !== index) return index === 0 ? releaseAt(pod, now) : { kind: 'busy' };
       const message = withoutTokens(describeFault(fault));
-      if (message.includes(`calling webhook "quota.${API_GROUP}"`)) return { kind: 'busy' };
+      if (OWN_FAILURE.test(message)) return { kind: 'busy' };
       return { kind: 'refused', message: message.slice(0, MAX_MESSAGE_LENGTH) };
     }
   }

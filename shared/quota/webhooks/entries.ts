@@ -12,6 +12,7 @@ import {
   type FailurePolicy,
   gateAudience,
   LIST_SEPARATOR,
+  QUOTA_ENTRY_PATTERN,
   quotaAudience,
   WEBHOOK_TIMEOUT_SECONDS,
 } from '../spec/webhook.ts';
@@ -30,7 +31,7 @@ export const askedSchema = z.object({
 });
 export type Asked = z.output<typeof askedSchema>;
 
-export const QUOTA_ENTRY = /^quota(-[0-9]+)?[.]bursar[.]dev$/;
+export const QUOTA_ENTRY = new RegExp(`^${QUOTA_ENTRY_PATTERN}$`);
 
 /** The fields of an entry that calls `admission`, but for those that say which requests it matches. */
 async function calling(
@@ -80,7 +81,13 @@ export async function quotaEntries(
   const calls = [
     { named: quotas, matches: closed },
     { named: open, matches: open.flatMap(({ matches }) => matches).filter(isOnlyOpen) },
-  ].filter(({ matches }) => matches.length > 0);
+  ]
+    // Updates have an entry apart, because to evaluate their match condition the API server first converts the object.
+    .flatMap(({ named, matches }) => [
+      { named, matches: matches.filter(({ update }) => !update) },
+      { named, matches: matches.filter(({ update }) => update) },
+    ])
+    .filter(({ matches }) => matches.length > 0);
   const entries = await Promise.all(
     calls.map(async ({ named, matches }) => ({ ...(await reviewing(destination, named)), ...matchingFor(matches) })),
   );

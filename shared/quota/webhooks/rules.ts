@@ -75,15 +75,14 @@ export function matchesOf(limits: readonly Limit[]): Match[] {
   ];
 }
 
-/** No text of a user's enters the CEL. */
+/** For some creates, or for some updates. No text of a user's enters the CEL. */
 export function matchingFor(matches: readonly Match[]): Matching {
   const updates = distinct(matches).filter(({ update }) => update);
   const matchConditions: Matching['matchConditions'] = [];
-  // To evaluate any condition the API server first converts the object, so one that every request meets is left out.
   if (updates.some(({ update }) => update?.test !== 'true')) {
     matchConditions.push({
       name: 'can-grow',
-      expression: ['request.operation == "CREATE"', ...updates.map(testOf)].join(' || '),
+      expression: updates.map(testOf).join(' || '),
     });
   }
   if (matches.some(({ resource }) => resource === RESOURCE_QUOTAS)) {

@@ -23,7 +23,7 @@ function createCluster(delay) {
       .filter(
         (entry) =>
           meetsAll(entry.namespaceSelector.matchExpressions, labels) &&
-          entry.rules.some(({ resources }) => resources.includes(kind)),
+          entry.rules.some(({ resources, operations }) => resources.includes(kind) && operations.includes('CREATE')),
       )
       .map(({ clientConfig, failurePolicy }) => ({
         quotas: clientConfig.url.split('/').at(-2).split('~'),
