@@ -9,6 +9,7 @@ import { hasStatus, type Kube, METADATA_ONLY } from '../../shared/kubernetes/cli
 import { readMetadata } from '../../shared/kubernetes/metadata.ts';
 import { saysOff } from '../../shared/quota/spec/quota.ts';
 import { type TenantQuota, tenantQuotaSchema } from '../../shared/quota/spec/tenant-quota.ts';
+import { readOwn } from '../../shared/quota/webhooks/own-configuration.ts';
 import { fail, type Outcome, some } from './finding.ts';
 
 const CURE =
@@ -44,10 +45,12 @@ export async function checkMissingWebhooks(kube: Kube): Promise<Outcome[]> {
   for (const { kind, what, isFor } of EXPECTED) {
     const wanted = quotas.filter(isFor).map(({ metadata }) => metadata.name);
     if (wanted.length === 0) continue;
-    const present = new Set(
-      (await kube.list(pathOf(kind), { accept: METADATA_ONLY.list })).map((each) => readMetadata(each).name),
-    );
-    const missing = wanted.filter((name) => !present.has(webhookConfigurationName(name)));
+    const stored = (await kube.list(pathOf(kind), { accept: METADATA_ONLY.list })).map(readMetadata);
+    const present = new Map(stored.map((metadata) => [metadata.name, metadata]));
+    const missing = wanted.filter((name) => {
+      const metadata = present.get(webhookConfigurationName(name));
+      return metadata === undefined || readOwn({ metadata })?.joints.some((joint) => !present.has(joint));
+    });
     if (missing.length > 0) outcomes.push(fail(`${what}: ${some(missing)}.`, CURE));
   }
   return outcomes;

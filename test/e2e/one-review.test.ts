@@ -1,5 +1,6 @@
 // Quotas that share a namespace share one call of the webhook, and each of them keeps its own policy and off switch.
 import { expect } from 'vitest';
+import { checkMissingWebhooks } from '../../cli/doctor/missing-webhooks.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
@@ -145,6 +146,7 @@ test('a joint configuration that someone deletes comes back, and what got in mea
   await cluster.kubectl(['delete', 'validatingwebhookconfiguration', '-l', 'bursar.dev/joint']);
   await cluster.untilDryRunGets(201, pod(namespace));
   await cluster.create(pod(namespace));
+  expect(await checkMissingWebhooks(cluster.kube)).toMatchObject([{ message: expect.stringContaining(names[0]) }]);
   await sandbox.function('events').start();
   await eventually(async () => expect(await jointsOf(cluster, names[0])).toEqual([names]));
   await cluster.untilDryRunGets(403, pod(namespace));

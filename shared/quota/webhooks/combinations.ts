@@ -15,6 +15,13 @@ export type Selecting = { name: string; selector: LabelSelector; ancestors: read
 /** Two or more quotas, by name, and where one call reviews them together. */
 export type Combination = { quotas: readonly string[]; regions: readonly Region[] };
 
+/** The API server gives every namespace this label, and a quota with no namespaces selects those that lack it. */
+const ANY_NAMESPACE: Region = [{ key: 'kubernetes.io/metadata.name', operator: 'Exists' }];
+
+export function canShareNamespace(one: LabelSelector, other: LabelSelector): boolean {
+  return canAllHold([...ANY_NAMESPACE, ...regionOf(one), ...regionOf(other)]);
+}
+
 /** What is left to a quota's own entries. `undefined` when that needs too many. */
 export function ownRegions(
   selector: LabelSelector,
@@ -35,8 +42,7 @@ function wantedSets(quotas: readonly Selecting[], namespaces: readonly Labels[])
   const families = quotas.map((child) =>
     quotas.filter(
       (each) =>
-        each === child ||
-        (child.ancestors.includes(each.name) && canAllHold([...regionOf(each.selector), ...regionOf(child.selector)])),
+        each === child || (child.ancestors.includes(each.name) && canShareNamespace(each.selector, child.selector)),
     ),
   );
   const sharing = namespaces.map((labels) => quotas.filter(({ selector }) => matchesSelector(selector, labels)));

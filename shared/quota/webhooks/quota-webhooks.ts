@@ -1,12 +1,12 @@
 // The cluster's side of enforcement, as enrolment uses it.
 
 import { JOINT_LABEL, webhookConfigurationName } from '../../deployment/kubernetes-names.ts';
-import { canAllHold, regionOf } from '../../kubernetes/label-regions.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import type { Webhooks } from '../ledger/enrol.ts';
 import { StillCountingError } from '../ledger/figures.ts';
 import type { QuotaListCache } from '../ledger/quota-records.ts';
 import type { Quota } from '../spec/quota.ts';
+import { canShareNamespace } from './combinations.ts';
 import { applyChanges, type Combiner, hasChanges, planChanges } from './combine.ts';
 import { type Installer, installOwn, removeOwn } from './install.ts';
 import { namesQuota } from './joint-configuration.ts';
@@ -54,9 +54,8 @@ async function isNamedInVain({ validating }: Installer, quota: string): Promise<
 }
 
 async function mayOverlap({ quotaList }: WebhookDependencies, context: ClusterContext, quota: Quota): Promise<boolean> {
-  const region = regionOf(quota.selector);
   return (await quotaList(context, context.cluster.name)).some(
-    (other) => other.quota !== quota.name && canAllHold([...region, ...regionOf(other.selector)]),
+    (other) => other.quota !== quota.name && canShareNamespace(quota.selector, other.selector),
   );
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { NO_NAMESPACE } from '../../../../../shared/quota/spec/quota.ts';
 import { ownRegions, planCombinations } from '../../../../../shared/quota/webhooks/combinations.ts';
 
 const quota = (name, matchLabels, ancestors = []) => ({ name, selector: { matchLabels }, ancestors });
@@ -38,6 +39,11 @@ test('teams with label keys of their own are combined only where a namespace has
 test('a parent is combined with its child before they share a namespace', () => {
   const quotas = [quota('research', { department: 'research' }), quota('vision', { tenant: 'vision' }, ['research'])];
   expect(planCombinations(quotas, []).map((each) => each.quotas)).toEqual([['research', 'vision']]);
+});
+
+test('a parent with no namespaces of its own is combined with nothing', () => {
+  const research = { name: 'research', selector: NO_NAMESPACE, ancestors: [] };
+  expect(planCombinations([research, quota('vision', { tenant: 'vision' }, ['research'])], [])).toEqual([]);
 });
 
 test('a quota that would need too many entries is reviewed apart, and the others are still combined', () => {
