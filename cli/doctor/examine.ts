@@ -3,7 +3,7 @@ import { type AwsInspector, createAwsInspector, createEksInspector } from '../..
 import { CLUSTER_NAME, installationResources } from '../../shared/deployment/resource-names.ts';
 import type { Kube } from '../../shared/kubernetes/client.ts';
 import { describeFault } from '../../shared/plumbing/describe-fault.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { checkConcurrency } from './concurrency-checks.ts';
 import { checkFunctions, type Deployment, isComplete, readDeployment, settingsOf, wiringOf } from './deployment.ts';
 import { checkAccessEntries, checkEndpoint } from './eks-checks.ts';
@@ -79,7 +79,7 @@ async function examineDeployment(
   const outOfReach = roleArn && accountOf(roleArn) !== accountOf(admission?.roleArn) && !clusterProfile;
   const inClusterAccount = (run: () => Promise<Outcome | Outcome[]>) => async (): Promise<Outcome | Outcome[]> =>
     outOfReach ? skip(`The cluster is in account ${accountOf(roleArn)}.`, 'Pass --cluster-profile.') : run();
-  const store = createDynamoStore(installationResources(deployment.installation).table);
+  const store = openTable(installationResources(deployment.installation).table);
   const findings = await Promise.all([
     check('concurrency', async () =>
       checkConcurrency(await aws.unreservedConcurrency(), admission?.reservedConcurrency),

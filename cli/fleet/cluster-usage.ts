@@ -5,12 +5,13 @@ import type { Context } from '../../shared/quota/ledger/context.ts';
 import { usagesIn } from '../../shared/quota/ledger/figures.ts';
 import { fleetLedger } from '../../shared/quota/ledger/ids.ts';
 import type { Ledger, Member } from '../../shared/quota/ledger/items.ts';
-import { type Place, placeOf, placesOf, readAt } from '../../shared/quota/ledger/places.ts';
+import { placeOf, readAt } from '../../shared/quota/ledger/places.ts';
 import { readLedger } from '../../shared/quota/ledger/read-ledger.ts';
 import { heldAmounts } from '../../shared/quota/ledger/settlement.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { labelOf } from '../../shared/quota/spec/limits.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { isUpgraded } from '../../shared/quota/upgrade/fence.ts';
+import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { measure } from '../../shared/quota/usage/scoped-usage.ts';
 import { screenOf, table } from '../status/layout.ts';
 import { explainTableFault } from '../table-fault.ts';
@@ -27,11 +28,16 @@ export type ClusterUsage = {
 
 export async function openFleet(name: string, installation: string): Promise<Fleet> {
   const resources = installationResources(installation);
-  const context = systemContext(createDynamoStore(resources.table));
+  const context = systemContext(openTable(resources.table));
   const ledger = await readLedger(context, fleetLedger(name)).catch(explainTableFault(resources.table));
   if (ledger === undefined) {
     throw new Error(
       `The installation ${installation} has no fleet ${JSON.stringify(name)}. A quota names its fleet in spec.fleet.`,
+    );
+  }
+  if (!isUpgraded(ledger)) {
+    throw new Error(
+      `The fleet ${name} has not been upgraded yet. Deploy this release, or use the CLI of the deployed one.`,
     );
   }
   return { context, ledger };
@@ -45,7 +51,7 @@ export async function readClusterUsage({ context, ledger }: Fleet, name: string)
   const { store } = context;
   const members = ledger.members.filter(({ clusterName }) => clusterName === name);
   const holds = await mapConcurrently(members, (member) => readAt(store, 'hold', placeOf(member)));
-  const subtotals = await mapConcurrently(members, (member) => readAt(store, 'subtotal', placesOf(member)[0] as Place));
+  const subtotals = await mapConcurrently(members, (member) => readAt(store, 'subtotal', placeOf(member)));
   const heartbeat = await store.get('heartbeat', { clusterName: name });
 
   const limits = ledger.counters.map(({ limit }) => limit);

@@ -3,8 +3,9 @@ import { installationResources } from '../../shared/deployment/resource-names.ts
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import { fleetLedger, fleetOf } from '../../shared/quota/ledger/ids.ts';
 import { partitionOf } from '../../shared/quota/table/attributes.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
 import { fromRow } from '../../shared/quota/table/rows.ts';
+import { readEarlier } from '../../shared/quota/upgrade/earlier-rows.ts';
+import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { screenOf, table } from '../status/layout.ts';
 import { explainTableFault } from '../table-fault.ts';
 import { describeSilence, timeOrNull } from './cluster-usage.ts';
@@ -16,7 +17,7 @@ type Listed = { name: string; clusters: string[] };
 async function scanFleets(tableName: string): Promise<Listed[]> {
   const rows = await scanByPrefix(tableName, partitionOf('ledger', fleetLedger('')));
   return rows
-    .map((row) => fromRow('ledger', row))
+    .map((row) => fromRow('ledger', row, readEarlier))
     .map(({ id, members }) => ({
       name: fleetOf(id) ?? id,
       clusters: [...new Set(members.map(({ clusterName }) => clusterName))].sort(),
@@ -28,7 +29,7 @@ async function scanFleets(tableName: string): Promise<Listed[]> {
 export async function listFleets({ installation, output }: FleetOptions): Promise<void> {
   const tableName = installationResources(installation).table;
   const fleets = await scanFleets(tableName).catch(explainTableFault(tableName));
-  const store = createDynamoStore(tableName);
+  const store = openTable(tableName);
   const heardAt = new Map(
     await mapConcurrently([...new Set(fleets.flatMap(({ clusters }) => clusters))], async (clusterName) => {
       const heartbeat = await store.get('heartbeat', { clusterName });

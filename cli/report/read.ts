@@ -9,8 +9,7 @@ import { type Days, windowAround } from './days.ts';
 
 export type Reader = { store: StoreReader; now(): number };
 
-/** `unmetered` marks a quota that has not yet moved to the layout that the meter needs. */
-export type QuotaUsage = QuotaName & { entries: MeterEntry[]; unmetered: boolean };
+export type QuotaUsage = QuotaName & { entries: MeterEntry[] };
 
 /** The audit records once in a quarter of an hour, so a second attempt is nearly always the last. */
 const ATTEMPTS = 4;
@@ -39,7 +38,7 @@ export async function readUsage(reader: Reader, name: QuotaName, days: Days): Pr
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
     const record = await reader.store.get('quota', name);
     const recorded = await readRecorded(reader, name, window);
-    const measures = record?.layout === 'spread' && recorded.until < window.end;
+    const measures = record !== undefined && recorded.until < window.end;
     const recent = measures ? await measureUnrecorded(reader, record, recorded.until) : [];
     // Once the audit has recorded a pod that has gone, it forgets it. The pod would then be in neither part.
     if (measures && (await readRecorded(reader, name, window)).state !== recorded.state) continue;
@@ -47,7 +46,6 @@ export async function readUsage(reader: Reader, name: QuotaName, days: Days): Pr
     return {
       ...name,
       entries: entries.filter(({ day }) => days.from <= day && day <= days.to),
-      unmetered: record !== undefined && record.layout !== 'spread',
     };
   }
   throw new Error(`The records of ${name.quota} in ${name.clusterName} keep changing. Try again in a minute.`);

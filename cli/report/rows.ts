@@ -79,7 +79,6 @@ export async function buildReport(reader: Reader, { clusters, quota, by, from, t
   const counted = quota === undefined ? all.filter(({ ofChild }) => !ofChild) : all;
   const families = by === 'quota' && quota === undefined ? groupsOf(all, LABELS.quota) : [];
   const total = amountsOf(counted);
-  const unmetered = usages.flatMap((usage) => (usage.unmetered ? `${usage.quota} in ${usage.clusterName}` : []));
   const unpriced = `Pods ran for ${total.unpricedPodHours} hours on nodes with no known price. Their cost is missing from the dollars.`;
   return {
     from,
@@ -90,12 +89,6 @@ export async function buildReport(reader: Reader, { clusters, quota, by, from, t
     parents: families
       .filter((group) => group.some(({ ofChild }) => ofChild))
       .map((group) => rowOf(LABELS.quota, group)),
-    notes: [
-      ...(counted.some(({ amounts }) => amounts.has(UNPRICED)) ? [unpriced] : []),
-      ...overlapNotes(counted),
-      ...(unmetered.length > 0
-        ? [`These quotas are still being upgraded, and have no meter yet: ${some(unmetered)}.`]
-        : []),
-    ],
+    notes: [...(counted.some(({ amounts }) => amounts.has(UNPRICED)) ? [unpriced] : []), ...overlapNotes(counted)],
   };
 }

@@ -1,6 +1,6 @@
 import { installationResources } from '../../shared/deployment/resource-names.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
 import { findClusters } from '../../shared/quota/table/find-clusters.ts';
+import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { printable, screenOf } from '../status/layout.ts';
 import { explainTableFault } from '../table-fault.ts';
 import { chooseDays, type DayOptions } from './days.ts';
@@ -25,7 +25,7 @@ export async function showReport({
 }: ReportOptions): Promise<void> {
   const days = chooseDays(options, Date.now());
   const { table } = installationResources(installation);
-  const store = createDynamoStore(table);
+  const store = openTable(table);
   // This read comes first, so that a wrong installation is not mistaken for anything else.
   await store.get('heartbeat', { clusterName: cluster?.[0] ?? '' }).catch(explainTableFault(table));
   const clusters =

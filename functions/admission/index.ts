@@ -4,7 +4,8 @@ import { createTelemetry } from '../../shared/aws/telemetry.ts';
 import { createWebhookTokens } from '../../shared/aws/webhook-tokens.ts';
 import { readEnvironment, sharedEnvironmentSchema } from '../../shared/deployment/environment.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { fencing } from '../../shared/quota/upgrade/fence.ts';
+import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { createHandler } from './handler.ts';
 
 /** Short enough that a request which hangs can be tried once more before the deadline. */
@@ -16,7 +17,7 @@ const WARM_UP_MS = 1000;
 
 const environment = readEnvironment(sharedEnvironmentSchema, process.env);
 
-const store = createDynamoStore(environment.BURSAR_TABLE, { timeoutMs: STORE_TIMEOUT_MS });
+const store = openTable(environment.BURSAR_TABLE, { timeoutMs: STORE_TIMEOUT_MS });
 const tokens = createWebhookTokens(environment);
 
 // The secret is read and the table's connection opened while the function loads, so that no review waits for them.
@@ -24,7 +25,7 @@ const warmedUp = Promise.allSettled([tokens.load(), store.get('ledger', { id: 'w
 await Promise.race([warmedUp, sleep(WARM_UP_MS)]);
 
 export const handler = createHandler({
-  context: systemContext(store),
+  context: fencing(systemContext(store)),
   caches: {
     memberships: new LRUCache({ max: CACHED_QUOTAS }),
     holdChecks: new LRUCache({ max: CACHED_QUOTAS }),

@@ -7,6 +7,7 @@ import { reconcileProfilesWebhook } from '../../shared/profiles/webhook.ts';
 import { reconcileCluster } from '../../shared/quota/reconcile/audit.ts';
 import type { Connections } from '../../shared/quota/reconcile/connect.ts';
 import { removeStrays } from '../../shared/quota/reconcile/strays.ts';
+import { deleteLeftovers } from '../../shared/quota/upgrade/leftovers.ts';
 import { listQuotas } from './list-quotas.ts';
 import { probeWebhook } from './probe-webhook.ts';
 import { publishBudgets } from './publish-budgets.ts';
@@ -44,6 +45,11 @@ export function createHandler(
       () => [],
       (cause: unknown) => [new Error('The copies that belong to no quota were not listed', { cause })],
     );
+    if (outcome.relisted) {
+      await deleteLeftovers(deps.contextFor(await deps.identify()), connections.environment.BURSAR_TABLE).catch(
+        (fault: unknown) => telemetry.fault('The rows that an upgrade left behind were not deleted', fault),
+      );
+    }
     await publishUsage(connections, outcome);
     publishWaiting(connections, outcome, Date.now());
     publishBudgets(connections, outcome, Date.now());

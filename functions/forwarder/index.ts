@@ -4,7 +4,7 @@ import { clusterEnvironmentSchema, readEnvironment } from '../../shared/deployme
 import { createDiscovery } from '../../shared/kubernetes/discovery.ts';
 import { connectToCluster } from '../../shared/kubernetes/eks.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { isCountOnly } from '../../shared/quota/usage/counted-kinds.ts';
 import { createHandler } from './handler.ts';
 
@@ -16,7 +16,7 @@ export const handler = createHandler({
   discovery: createDiscovery(kube, isCountOnly),
   settings: environment.BURSAR_CLUSTER,
   timing: environment.BURSAR_TIMING,
-  context: systemContext(createDynamoStore(environment.BURSAR_TABLE)),
+  context: systemContext(openTable(environment.BURSAR_TABLE)),
   bus: createEventBus(environment.BURSAR_BUS),
   telemetry: createTelemetry(environment.BURSAR_INSTALLATION, 'forwarder'),
 });

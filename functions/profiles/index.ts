@@ -3,7 +3,7 @@ import { createWebhookTokens } from '../../shared/aws/webhook-tokens.ts';
 import { clusterEnvironmentSchema, readEnvironment } from '../../shared/deployment/environment.ts';
 import { connectToCluster } from '../../shared/kubernetes/eks.ts';
 import { LOOKUP_DEADLINE_MS, profilesEnvironmentSchema } from '../../shared/profiles/settings.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { createHandler } from './handler.ts';
 import { createProfileReader } from './reader.ts';
 import { createStamper } from './stamp.ts';
@@ -14,7 +14,7 @@ const { BURSAR_CLUSTER: cluster, BURSAR_PROFILES: settings } = environment;
 /** Leaves most of a lookup's time for DescribeCluster when the table does not answer. */
 const STORE_TIMEOUT_MS = 300;
 
-const store = createDynamoStore(environment.BURSAR_TABLE, { timeoutMs: STORE_TIMEOUT_MS });
+const store = openTable(environment.BURSAR_TABLE, { timeoutMs: STORE_TIMEOUT_MS });
 const kube = connectToCluster(cluster, { read: () => store.get('endpoint', { clusterName: cluster.name }) });
 
 export const handler = createHandler({

@@ -10,8 +10,6 @@ export const timingSchema = z.object({
   /** The API server abandons a write after 34 s. The rest is margin for etcd and for clock skew. */
   holdAgeSeconds: seconds(45),
   relistSeconds: seconds(900),
-  /** How long after an upgrade from the first release its quotas move to partitions of their own. */
-  moveAfterSeconds: seconds(3600),
   /** How long smaller pods may pass a waiting pod that does not fit. */
   passingSeconds: seconds(300),
   secretCacheSeconds: seconds(60),

@@ -1,32 +1,31 @@
 import { readFileSync } from 'node:fs';
 import { inflateRawSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { KEY_PREFIXES, keyRow } from '../../shared/quota/table/attributes.ts';
+import { keyRow } from '../../shared/quota/table/attributes.ts';
 import { FORMAT, fromRow, toRow } from '../../shared/quota/table/rows.ts';
-import { EVERY_SHAPE, SAMPLES } from './samples.ts';
-import { storedRows } from './stored-rows.ts';
+import { readEarlier } from '../../shared/quota/upgrade/earlier-rows.ts';
+import { EVERY_SHAPE, RELEASED_SHAPES, SAMPLES } from './samples.ts';
+import { kindOf, storedRows } from './stored-rows.ts';
 
-const rows = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json']
-  .flatMap(storedRows)
-  .filter(({ pk }) => !pk.S.startsWith('denial#'));
-const kindOf = (row) => Object.keys(KEY_PREFIXES).find((kind) => row.pk.S.startsWith(`${KEY_PREFIXES[kind]}#`));
+const rows = storedRows('format-3.json');
+const released = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json'].flatMap(storedRows).filter(kindOf);
 
-test.each(rows.map((row, index) => [kindOf(row), row, EVERY_SHAPE[index][1]]))(
-  'a stored %s still opens, under the same key',
-  (kind, row, item) => {
-    expect(fromRow(kind, row)).toEqual(item);
-    expect(keyRow(kind, item)).toEqual({ pk: row.pk, sk: row.sk });
+test.each(released.map((row, index) => [kindOf(row), row.f.N, row, RELEASED_SHAPES[index][1]]))(
+  'a %s of format %s still opens',
+  (kind, format, row, item) => {
+    const { earlier: _earlier, frozen: _frozen, upgradingFrom: _from, ...read } = fromRow(kind, row, readEarlier);
+    expect(read).toEqual(item);
+    const isShared = format === '1' && ['hold', 'subtotal', 'object'].includes(kind);
+    if (!isShared) expect(keyRow(kind, item)).toEqual({ pk: row.pk, sk: row.sk });
   },
 );
 
-test('a change to what is written raises the format', () => {
-  expect(FORMAT).toBe(2);
+test("today's rows are read and written as their file has them", () => {
+  expect(FORMAT).toBe(3);
+  expect(rows.map((row) => [kindOf(row), fromRow(kindOf(row), row)])).toEqual(EVERY_SHAPE);
   // Two versions of zlib may compress the same text differently.
-  const inflated = (row) => (row.d.B ? { ...row, d: inflateRawSync(row.d.B).toString() } : row);
-  // Reviews no longer leave marks for each other on their holds.
-  const unmarked = (row) =>
-    row.d.S ? { ...row, d: { S: row.d.S.replace(/,"(pending|final|absent)":true|,"owner":"\w+"/g, '') } } : row;
-  expect(EVERY_SHAPE.map(([kind, item]) => inflated(toRow(kind, item)))).toEqual(rows.map(unmarked).map(inflated));
+  const inflated = (row) => Object.entries(row).map(([name, value]) => [name, value.B ? inflateRawSync(value.B) : value]);
+  expect(EVERY_SHAPE.map(([kind, item]) => inflated(toRow(kind, item)))).toEqual(rows.map(inflated));
 });
 
 test('the file has a row of every kind', () => {
@@ -36,11 +35,11 @@ test('the file has a row of every kind', () => {
 });
 
 test.each([
-  ['a later format', { f: { N: '3' } }, 'It has format 3'],
+  ['a later format', { f: { N: '4' } }, 'It has format 4'],
   ['a missing attribute', { d: undefined }, 'The attribute d is missing'],
   ['a missing field', { d: { S: '{}' } }, 'namespace'],
 ])('a row with %s is refused by name', (_what, damage, cause) => {
-  const read = () => fromRow('namespace', { ...toRow('namespace', SAMPLES.namespace), ...damage });
+  const read = () => fromRow('namespace', { ...toRow('namespace', SAMPLES.namespace), ...damage }, readEarlier);
   const message = `The stored item labels#${SAMPLES.namespace.cluster} oil-web cannot be read`;
   const because = expect.objectContaining({ message: expect.stringContaining(cause) });
   expect(read).toThrow(expect.objectContaining({ message, cause: because }));

@@ -192,7 +192,7 @@ const BUDGETED = limitsOf({
 }).map((limit) => ({ ...limit, hard: parseLimit(formatQuantity(limit.hard)) }));
 
 /** Kinds and optional fields that format 1 gained after its first release. format-1-additions.json holds them. */
-export const ADDITIONS: typeof VARIANTS = [
+const ADDITIONS: typeof VARIANTS = [
   ['lease', { clusterName, job: 'forwarder', version, expiresAt: AT }],
   ['endpoint', { clusterName, server: 'https://api.example.com', caData: 'UEVN' }],
   ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', contested: true }],
@@ -200,7 +200,6 @@ export const ADDITIONS: typeof VARIANTS = [
   ['quota', { ...SAMPLES.quota, counting: { purpose: 'spec pods', after: namespace } }],
   ['task', { ...SAMPLES.task, attempts: 2 }],
   ['formerMember', { clusterName, cluster, member, at: AT }],
-  ['upgrade', { clusterName, moveAt: AT }],
   [
     'refusal',
     {
@@ -278,29 +277,29 @@ export const ADDITIONS: typeof VARIANTS = [
   ['ledger', { ...SAMPLES.ledger, members: SAMPLES.ledger.members.map((each) => ({ ...each, mirrored: true })) }],
 ];
 
-/** The items of a quota that has partitions of its own. format-2.json holds them. */
-export const SPREAD: typeof VARIANTS = [
-  ['ledger', { ...SAMPLES.ledger, members: SAMPLES.ledger.members.map((each) => ({ ...each, layout: 'moving' })) }],
-  ['quota', { ...SAMPLES.quota, layout: 'spread' }],
-  ['hold', { ...SAMPLES.hold, spread: true }],
-  ['object', { ...SAMPLES.object, name: 'web-0', spread: true }],
-  ['tombstone', { cluster, namespace, uid, resource: 'pods', rv: 43n, usageVersion: 1, at: AT, spread: true }],
-  ['subtotal', { ...SAMPLES.subtotal, spread: true }],
+/** The items that format-2.json holds. */
+const OF_FORMAT_2: typeof VARIANTS = [
+  ['ledger', SAMPLES.ledger],
+  ['quota', SAMPLES.quota],
+  ['hold', SAMPLES.hold],
+  ['object', { ...SAMPLES.object, name: 'web-0' }],
+  ['tombstone', { cluster, namespace, uid, resource: 'pods', rv: 43n, usageVersion: 1, at: AT }],
+  ['subtotal', SAMPLES.subtotal],
   ['quota', { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, limits: DERIVED } }],
-  ['quota', { ...SAMPLES.quota, layout: 'spread', ...IN_A_TREE }],
+  ['quota', { ...SAMPLES.quota, ...IN_A_TREE }],
   [
     'ledger',
     {
       ...SAMPLES.ledger,
-      members: [{ ...SAMPLES.ledger.members[0], layout: 'spread', ancestors: [ANCESTOR], hasChildren: true }],
+      members: [{ ...SAMPLES.ledger.members[0], ancestors: [ANCESTOR], hasChildren: true }],
       counters: GUARANTEED.map((limit) => ({ limit, charged: 1000n, used: ZERO })),
     },
   ],
-  ['hold', { ...SAMPLES.hold, spread: true, branch: member }],
-  ['subtotal', { ...SAMPLES.subtotal, spread: true, branch: member }],
+  ['hold', { ...SAMPLES.hold, branch: member }],
+  ['subtotal', { ...SAMPLES.subtotal, branch: member }],
   [
     'subtotal',
-    { ...SAMPLES.subtotal, spread: true, since: AT, spending: { series: '0a1b2c3d+', parts: new Map([['7', FLOWS]]) } },
+    { ...SAMPLES.subtotal, since: AT, spending: { series: '0a1b2c3d+', parts: new Map([['7', FLOWS]]) } },
   ],
   [
     'tombstone',
@@ -313,7 +312,6 @@ export const SPREAD: typeof VARIANTS = [
       rv: 43n,
       usageVersion: 2,
       at: AT,
-      spread: true,
       version,
       last: RAN,
     },
@@ -322,7 +320,7 @@ export const SPREAD: typeof VARIANTS = [
     'ledger',
     { ...SAMPLES.ledger, asOf: AT, counters: BUDGETED.map((limit) => ({ limit, charged: 1000n, used: ZERO })) },
   ],
-  ['quota', { ...SAMPLES.quota, layout: 'spread', applied: { ...SAMPLES.quota.applied, fleetLimits: BUDGETED } }],
+  ['quota', { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, fleetLimits: BUDGETED } }],
   [
     'meterDay',
     {
@@ -346,23 +344,23 @@ export const SPREAD: typeof VARIANTS = [
   ],
 ];
 
-const SPREAD_POD = { ...SAMPLES.object, name: 'web-0', usageVersion: 2, spread: true } as const;
+const NAMED_POD = { ...SAMPLES.object, name: 'web-0', usageVersion: 2 } as const;
 const ON_SOME_NODES = { ...GATED.traits, terms: [[{ key: 'gpu', operator: 'In', values: ['h100'] }]] } as const;
 const TURN = { priority: 0, since: AT, releasable: false };
 
 /** The other shapes that the release of format 2 wrote. format-2-additions.json holds them. */
-export const SPREAD_ADDITIONS: typeof VARIANTS = [
+const FORMAT_2_ADDITIONS: typeof VARIANTS = [
   [
     'object',
     {
-      ...SPREAD_POD,
+      ...NAMED_POD,
       version,
       footprint: { ...RAN, run: { from: AT, sizes: RAN.run.sizes, node: 'node-1', rates: RAN.run.rates } },
     },
   ],
   [
     'object',
-    { ...SPREAD_POD, footprint: { ...GATED, traits: ON_SOME_NODES, turn: TURN, deadline: 3600, createdAt: AT } },
+    { ...NAMED_POD, footprint: { ...GATED, traits: ON_SOME_NODES, turn: TURN, deadline: 3600, createdAt: AT } },
   ],
   [
     'waiter',
@@ -378,25 +376,32 @@ export const SPREAD_ADDITIONS: typeof VARIANTS = [
       gated: GATED,
     },
   ],
-  ['hold', { ...SAMPLES.hold, spread: true, user: '0a1b2c3d', deadline: 3600 }],
-  ['ledger', { ...SAMPLES.ledger, members: [{ ...SAMPLES.ledger.members[0], layout: 'spread' }], heldSince: AT }],
+  ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', deadline: 3600 }],
+  ['ledger', { ...SAMPLES.ledger, heldSince: AT }],
   [
     'quota',
     {
       ...SAMPLES.quota,
-      layout: 'spread',
       applied: { ...SAMPLES.quota.applied, limits: [GUARANTEED[0], ...BUDGETED], mirrored: true },
     },
   ],
 ];
 
-export const EVERY_SHAPE = [
-  ...Object.entries(SAMPLES),
-  ...VARIANTS,
-  ...ADDITIONS,
-  ...SPREAD,
-  ...SPREAD_ADDITIONS,
-] as typeof VARIANTS;
+/** What the rows of the released formats mean today, in the order of their files. */
+export const RELEASED_SHAPES = [...Object.entries(SAMPLES), ...VARIANTS, ...ADDITIONS, ...OF_FORMAT_2, ...FORMAT_2_ADDITIONS] as typeof VARIANTS;
+
+/** Kinds and fields that only today's format has. */
+const UNRELEASED_SHAPES: typeof VARIANTS = [
+  ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', source: '4e5f6a7b' }],
+  ['missingObjects', { member, namespace, user: '0a1b2c3d', source: '4e5f6a7b', until: AT }],
+  ['task', { clusterName, work: { kind: 'holds', quota: 'oil' }, dueAt: AT, version }],
+  ['ledger', { ...SAMPLES.ledger, frozen: true }],
+  ['quota', { ...SAMPLES.quota, upgradingFrom: 1 }],
+  ['subtotal', { ...SAMPLES.subtotal, unlisted: ['pods'] }],
+];
+
+/** format-3.json holds these. */
+export const EVERY_SHAPE = [...RELEASED_SHAPES, ...UNRELEASED_SHAPES];
 
 /** An open ledger with one counter for each amount. */
 export function ledgerWith(id: string, charged: readonly bigint[]): Ledger {

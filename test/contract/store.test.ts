@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { fromMilli, ZERO } from '../../shared/kubernetes/quantity.ts';
 import { MIRROR_RV } from '../../shared/quota/ledger/items.ts';
-import { under } from '../../shared/quota/ledger/keys.ts';
+import { quotaPartition, under } from '../../shared/quota/ledger/keys.ts';
 import { removeAll } from '../../shared/quota/ledger/remove-all.ts';
 import { BATCH_SIZE, query } from '../../shared/quota/ledger/store.ts';
 import { MAX_LIMITS } from '../../shared/quota/spec/limits.ts';
@@ -54,7 +54,7 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     const holds = Array.from({ length: 2 * BATCH_SIZE + 2 }, () => ({ ...SAMPLES.hold, cluster, token: fresh() }));
     await Promise.all(holds.map((hold) => store.put('hold', hold)));
     await removeAll(store, 'hold', holds.slice(1));
-    expect(await query(store, 'hold', cluster)).toEqual([holds[0]]);
+    expect(await query(store, 'hold', quotaPartition(holds[0]))).toEqual([holds[0]]);
   });
 
   test('writes and removes only under the version that is stored', async () => {
@@ -115,16 +115,16 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
 
   test('pages through one kind, partition and prefix in key order', async () => {
     const cluster = fresh();
-    const object = (namespace, uid) => ({ ...SAMPLES.object, cluster, namespace, uid });
-    const inOrder = ['1', 'A', 'a', 'b0'].map((uid) => object('web', uid));
-    for (const item of [...inOrder.toReversed(), object('web-2', 'a'), object('we', 'a')])
-      await store.put('object', item);
-    await store.put('object', { ...inOrder[0], cluster: `${cluster}x` });
-    await store.put('namespace', { ...SAMPLES.namespace, cluster, namespace: 'web' });
+    const hold = (namespace, token) => ({ ...SAMPLES.hold, cluster, namespace, token });
+    const inOrder = ['1', 'A', 'a', 'b0'].map((token) => hold('web', token));
+    for (const item of [...inOrder.toReversed(), hold('web-2', 'a'), hold('we', 'a')]) await store.put('hold', item);
+    await store.put('hold', { ...inOrder[0], cluster: `${cluster}x` });
+    await store.put('subtotal', { ...SAMPLES.subtotal, cluster, namespace: 'web' });
 
-    expect(await query(store, 'object', cluster, under('web'))).toEqual(inOrder);
-    expect(await query(store, 'object', cluster, `${under('web')}b`)).toEqual([inOrder[3]]);
-    expect(await query(store, 'object', cluster)).toHaveLength(6);
+    const partition = quotaPartition(inOrder[0]);
+    expect(await query(store, 'hold', partition, under('web'))).toEqual(inOrder);
+    expect(await query(store, 'hold', partition, `${under('web')}b`)).toEqual([inOrder[3]]);
+    expect(await query(store, 'hold', partition)).toHaveLength(6);
     expect(await store.page('object', fresh(), '')).toEqual({ items: [] });
   });
 
@@ -132,12 +132,12 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     const cluster = fresh();
     const hold = (token) => ({ ...SAMPLES.hold, cluster, token });
     for (const token of ['b', 'c', 'e']) await store.put('hold', hold(token));
-    const first = await store.page('hold', cluster, '');
+    const first = await store.page('hold', quotaPartition(hold('a')), '');
     expect(first.items).toEqual([hold('b'), hold('c')]);
-    expect((await store.page('hold', cluster, '', undefined, 1)).items).toEqual([hold('b')]);
+    expect((await store.page('hold', quotaPartition(hold('a')), '', undefined, 1)).items).toEqual([hold('b')]);
     await store.remove('hold', hold('c'));
     for (const token of ['a', 'd']) await store.put('hold', hold(token));
-    expect((await store.page('hold', cluster, '', first.next)).items).toEqual([hold('d'), hold('e')]);
+    expect((await store.page('hold', quotaPartition(hold('a')), '', first.next)).items).toEqual([hold('d'), hold('e')]);
   });
 
   test("amends a ledger's members under its version, and keeps what was charged meanwhile", async () => {

@@ -1,17 +1,17 @@
-// What today's code does with a row that a later release wrote, as it must after a rollback or during a deploy.
+// What today's code does with a row that a later release wrote, as it must during the deploy of that release.
 
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, expect, test } from 'vitest';
+import { readAt } from '../../shared/quota/ledger/places.ts';
 import { pruneDeletedQuotas } from '../../shared/quota/ledger/prune.ts';
 import { createQuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
-import { query, queryReadable, UnreadableItemError } from '../../shared/quota/ledger/store.ts';
+import { queryReadable, UnreadableItemError } from '../../shared/quota/ledger/store.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { runTasks } from '../../shared/quota/ledger/tasks.ts';
 import { verifyHolds } from '../../shared/quota/ledger/verify-holds.ts';
 import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
-import { FORMAT_1 } from '../../shared/quota/table/format-1.ts';
-import { FORMAT, fromRow, toRow } from '../../shared/quota/table/rows.ts';
+import { FORMAT, toRow } from '../../shared/quota/table/rows.ts';
 import { startLocalTable } from '../support/local-table.ts';
 import { uniqueName } from '../support/objects.ts';
 import { SAMPLES } from './samples.ts';
@@ -51,14 +51,16 @@ test('a quota whose record cannot be read is not taken for a deleted one', async
   const { place, context } = await clusterWithLaterQuota();
   for (const member of ['plain', 'later']) await store.put('hold', { ...SAMPLES.hold, ...place, member, at: 0 });
   await store.put('subtotal', { ...SAMPLES.subtotal, ...place, member: 'later' });
+  await store.put('formerMember', { ...place, member: 'later', at: 0 });
   await verifyHolds(context, await createQuotaListCache()(context, place.clusterName), {
     verifyMs: 1,
     noticeMs: 1,
     until: Number.POSITIVE_INFINITY,
   });
   await pruneDeletedQuotas(context);
-  expect(await query(store, 'hold', place.cluster)).toMatchObject([{ member: 'later' }]);
-  expect(await query(store, 'subtotal', place.cluster)).toMatchObject([{ member: 'later' }]);
+  expect(await readAt(store, 'hold', { ...place, member: 'plain' })).toEqual([]);
+  expect(await readAt(store, 'hold', { ...place, member: 'later' })).toHaveLength(1);
+  expect(await readAt(store, 'subtotal', { ...place, member: 'later' })).toHaveLength(1);
 });
 
 test.each(['hold', 'subtotal'])('a settle gives nothing back while a %s of its ledger cannot be read', async (kind) => {
@@ -79,19 +81,4 @@ test('a task that cannot be read is left alone, and the others run', async () =>
   await runTasks(systemContext(store), clusterName, Number.POSITIVE_INFINITY, async ({ quota }) => run.push(quota));
   expect(run).toEqual(['b']);
   expect(await queryReadable(store, 'task', clusterName)).toEqual({ items: [], complete: false });
-});
-
-test('with a second format, only an item that needs it is written in it, and both are read', () => {
-  const first = { ...FORMAT_1, canWrite: (_kind, item) => item.paused === undefined };
-  const second = {
-    number: 2,
-    canWrite: () => true,
-    write: (kind, item) => ({ ...FORMAT_1.write(kind, item), p: { BOOL: item.paused } }),
-    read: (kind, row) => ({ ...FORMAT_1.read(kind, row), paused: row.p.BOOL }),
-  };
-  const items = [SAMPLES.heartbeat, { ...SAMPLES.heartbeat, paused: true }];
-  const rows = items.map((item) => toRow('heartbeat', item, [first, second]));
-  expect(rows.map((row) => fromRow('heartbeat', row, [first, second]))).toEqual(items);
-  expect(fromRow('heartbeat', rows[0], [FORMAT_1])).toEqual(SAMPLES.heartbeat);
-  expect(() => fromRow('heartbeat', rows[1], [FORMAT_1])).toThrow(UnreadableItemError);
 });

@@ -44,7 +44,7 @@ test('a new epoch on kube-system has the cluster counted afresh', async ({ sandb
   await ledger.closeGaps();
   const before = await ledger.record(tenant.name);
   // As after a restore: the table knows of the pod at an `rv` that the cluster has yet to reach.
-  const object = await ledger.store.get('object', { ...before, ...lost.metadata, resource: 'pods', spread: true });
+  const object = await ledger.store.get('object', { ...before, ...lost.metadata, resource: 'pods' });
   await ledger.store.put('object', { ...object, rv: 10n ** 12n });
   await cluster.remove(lost);
   await sandbox.function('audit', cluster.name).run({ relist: true });

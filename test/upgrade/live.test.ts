@@ -6,12 +6,14 @@ import { createClient } from '../../sandbox/kubernetes/client.ts';
 import { type Sandbox, startSandbox } from '../../sandbox/sandbox.ts';
 import { bundleFolder, PACKAGE_ROOT } from '../../scripts/paths.mjs';
 import { API_VERSION } from '../../shared/deployment/kubernetes-names.ts';
+import { KEY_PREFIXES } from '../../shared/quota/table/attributes.ts';
+import { FORMAT } from '../../shared/quota/table/rows.ts';
+import { probeLedger } from '../support/ledger-probe.ts';
 import { eventually } from '../support/eventually.ts';
 import { withBuilders } from '../support/test-cluster.ts';
 import { TEST_TIMING } from '../support/test-sandbox.ts';
 import { type Installation, relistEverywhere, restart, type Tenants } from './installation.ts';
 import { buildRelease, RELEASES } from './releases.ts';
-import { expectMixToWork, passRollbackHour } from './side-by-side.ts';
 import { growingTenant } from './tenants/growing.ts';
 import { limitedTenants } from './tenants/limits.ts';
 import { CLOCKS_BACK, meteredTenant, SLOW_METER } from './tenants/spending.ts';
@@ -21,7 +23,8 @@ import { waitingTenant } from './tenants/waiting.ts';
 /** No hold grows old, and no recent spending is recorded, until the test says so. */
 const HOLD_STILL = { ...TEST_TIMING, ...SLOW_METER, holdAgeSeconds: 3600 };
 /** A forwarder that is running keeps its old code for longest. */
-const DEPLOY_ORDER = ['admission', 'audit', 'events', 'offerings', 'profiles', 'forwarder'];
+const DEPLOY_ORDER = ['admission', 'events', 'audit', 'offerings', 'profiles', 'forwarder'];
+const SHARED_PARTITION = /^(hold|subtotal|claim)#[^# ]+ /;
 
 function installationOf(sandbox: Sandbox): Installation {
   // The builders recognise the errors of today's client, and not those of a release's.
@@ -65,6 +68,12 @@ function keepCreating(
   };
 }
 
+/** The names of the quotas whose records are not in today's format. */
+async function earlierQuotas(sandbox: Sandbox): Promise<string[]> {
+  const records = (await sandbox.dynamodb.items()).filter(({ pk }) => pk.S.startsWith(`${KEY_PREFIXES.quota}#`));
+  return records.filter(({ f }) => Number(f.N) !== FORMAT).map(({ sk }) => sk.S);
+}
+
 async function untilAllReady({ one, two }: Installation): Promise<void> {
   for (const cluster of [one, two]) {
     const quotas = await cluster.kube.list(`/apis/${API_VERSION}/tenantquotas`);
@@ -97,11 +106,13 @@ test.each(RELEASES)(
       for (const name of DEPLOY_ORDER) {
         cpSync(bundleFolder(name), join(bundles, name), { recursive: true });
         await restart(sandbox, [name]);
-        await Promise.all([creates.rounds(1), expectMixToWork(sandbox)]);
+        await creates.rounds(2);
+        // A heartbeat is enough to upgrade every quota, while the release's audit is still deployed.
+        if (name === 'events') await eventually(async () => expect(await earlierQuotas(sandbox)).toEqual([]));
       }
-      if (format === 1) await passRollbackHour(sandbox);
       for (const { log } of sandbox.functions) log.clear();
       await relistEverywhere(sandbox);
+      expect(await probeLedger(sandbox).keysWith('')).not.toContainEqual(expect.stringMatching(SHARED_PARTITION));
       await untilAllReady(installation);
       await creates.rounds(3);
     } finally {

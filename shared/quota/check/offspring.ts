@@ -2,7 +2,7 @@
 // name what they make after the workload, so that is how its present share of a quota is found.
 
 import type { ObservedObject } from '../ledger/items.ts';
-import { keyIn } from '../ledger/keys.ts';
+import { namespacePartition } from '../ledger/keys.ts';
 import type { NamespacePlace } from '../ledger/places.ts';
 import type { StoreReader } from '../ledger/store.ts';
 
@@ -44,11 +44,10 @@ export async function readOffspring(
   place: NamespacePlace,
   workload: NamedWorkload,
 ): Promise<ObservedObject[] | undefined> {
-  const { partition, sort } = keyIn(place, place.namespace, '');
   const found: ObservedObject[] = [];
   let after: string | undefined;
   for (let count = 0; count < MAX_PAGES; count++) {
-    const page = await store.page('object', partition, sort, after);
+    const page = await store.page('object', namespacePartition(place), '', after);
     found.push(...page.items.filter((object) => object.footprint && isOffspring(workload, object)));
     after = page.next;
     if (after === undefined) return found;

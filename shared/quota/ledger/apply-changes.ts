@@ -2,8 +2,8 @@ import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { ClusterContext } from './context.ts';
 import { isCut } from './cut-labels.ts';
 import type { ObservedNamespace, ObservedObject, QuotaRecord } from './items.ts';
-import { inLayout, readObject, writeObjects } from './observed-objects.ts';
-import { layoutsOf, placeOf } from './places.ts';
+import { readObject, writeObjects } from './observed-objects.ts';
+import { placeOf } from './places.ts';
 import type { QuotaListCache } from './quota-records.ts';
 import type { Covered, RecountHints } from './recount.ts';
 import { recountMany } from './recount-many.ts';
@@ -53,8 +53,7 @@ async function formerQuotas(
  */
 async function storeLateEnds(context: ClusterContext, objects: readonly ObservedObject[]): Promise<void> {
   const ended = objects.filter(({ footprint, last }) => (footprint ?? last)?.run?.until !== undefined);
-  await mapConcurrently(ended, async (each) => {
-    const object = inLayout({ spread: true }, each);
+  await mapConcurrently(ended, async (object) => {
     if ((await readObject(context.store, object)) !== undefined) await writeObjects(context, [object]);
   });
 }
@@ -77,16 +76,11 @@ async function storeChanges(
   const concerned = records.filter((record) => selects(record, current) || former.includes(record));
 
   // The recount goes ahead even if no object was newer, because an earlier delivery may have died right here.
-  await writeObjects(
-    context,
-    layoutsOf(concerned).flatMap((layout) => objects.map((object) => inLayout(layout, object))),
-    concerned,
-  );
-  if (concerned.length === 0 && records.length > 0) await storeLateEnds(context, objects);
+  if (concerned.length > 0) await writeObjects(context, objects, concerned);
+  else if (records.length > 0) await storeLateEnds(context, objects);
   for (const listed of state === undefined ? [] : concerned.filter((record) => selects(record, current))) {
     const record = await store.get('quota', listed);
-    if (record !== undefined)
-      await relistNamespace(context, { ...placeOf(record), namespace }, record.counted, [record, ...concerned]);
+    if (record !== undefined) await relistNamespace(context, identity, record.counted, [record, ...concerned]);
   }
   const touched = state === undefined ? prefixesOf(objects) : undefined;
   const onPods = concerned.filter(({ counted }) => counted.includes('pods'));

@@ -3,7 +3,6 @@ import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { ClusterContext } from './context.ts';
 import { isStale } from './freshness.ts';
 import type { AuditState, QuotaRecord } from './items.ts';
-import { readMoveTime } from './move.ts';
 import { pruneCluster } from './prune.ts';
 import { queryReadable, type Readable } from './store.ts';
 
@@ -29,8 +28,6 @@ const FORMER_CLUSTER_MS = 24 * 3600_000;
 export async function planAudit(context: ClusterContext, timing: Timing): Promise<AuditPlan> {
   const { store, cluster } = context;
   const clusterName = cluster.name;
-  // This is settled before an audit leaves a state, which would make a new cluster look like an upgraded one.
-  await readMoveTime(context);
   const state = await store.get('auditState', { clusterName });
   const heartbeat = await store.get('heartbeat', { clusterName });
   // The checkpoint is read before the lists, so the lists make up for every gap that it records.

@@ -21,7 +21,7 @@ export async function heldBeyond(
   thorough: boolean,
 ): Promise<bigint[]> {
   const inFull = heldAmounts(limits, holds);
-  const keyOf = ({ member, namespace, spread }: Hold | Subtotal): string => `${member}#${namespace}#${spread}`;
+  const keyOf = ({ member, namespace }: Hold | Subtotal): string => `${member}#${namespace}`;
   const contested = Map.groupBy(
     holds.filter((hold) => thorough || hold.contested),
     keyOf,
@@ -30,7 +30,7 @@ export async function heldBeyond(
 
   // A subtotal does not say which objects it counts. So the parts that these names fall in are summed again from the
   // observed objects, and an object is taken off its rivals' holds only together with a sum that includes it.
-  const stored = subtotals.filter((subtotal) => contested.has(keyOf(subtotal)));
+  const stored = subtotals.filter((subtotal) => contested.has(keyOf(subtotal)) && !subtotal.unlisted);
   const counted = new Map<string, ScopedUsage[]>();
   const readings = await mapConcurrently(stored, async (subtotal) => {
     const rivals = contested.get(keyOf(subtotal)) ?? [];

@@ -67,8 +67,6 @@ export type ClusterContext = Context & {
   nodes: Nodes;
   /** How long tombstones are kept, which must be longer than any function runs. */
   retentionMs: number;
-  /** How long after an upgrade from the first release the quotas leave the shared partitions. */
-  moveAfterMs: number;
   /** Runs a job unless another worker is known to be running it, and then gives `undefined`. It only saves work. */
   exclusively<Result>(job: string, run: () => Promise<Result>): Promise<Result | undefined>;
 };

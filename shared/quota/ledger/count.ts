@@ -53,8 +53,7 @@ async function countInSteps<Stored extends QuotaRecord>(
   if (readable.length === 0 && start.counted.length > 0) return { record: start, unlistable };
 
   const { items: records } = await queryReadable(store, 'quota', start.clusterName);
-  const place = placeOf(start);
-  const stored = await readAt(store, 'subtotal', place);
+  const stored = await readAt(store, 'subtotal', placeOf(start));
   const labels = new Map(selected.map((item) => [item.namespace, item]));
   const purpose = `${given} ${readable}`;
   // A namespace that joins behind the saved position is listed by the event of its labels.
@@ -70,7 +69,7 @@ async function countInSteps<Stored extends QuotaRecord>(
       await store.put('namespace', item, 'newer');
       await prepare?.(namespace);
       const selecting = [start, ...records.filter((each) => selects(each, item))];
-      for (const [resource, failure] of await relistNamespace(context, { ...place, namespace }, readable, selecting)) {
+      for (const [resource, failure] of await relistNamespace(context, item, readable, selecting)) {
         unlistable.set(resource, failure);
         missed = true;
       }

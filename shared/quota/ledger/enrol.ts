@@ -12,7 +12,6 @@ import type { Enrolment } from './figures.ts';
 import { fleetLedger, memberIdOf } from './ids.ts';
 import type { AppliedRecord, AppliedSpec, QuotaRecord } from './items.ts';
 import { countedLimitsOf } from './locate-pods.ts';
-import { moveIfDue, readMoveTime } from './move.ts';
 import { bumpQuotaListVersion, leave, publishAndNotify, QuotaChangedError, updateRecord } from './quota-records.ts';
 import { settle } from './settle.ts';
 import { scheduleReconcile, scheduleRefresh } from './tasks.ts';
@@ -102,7 +101,6 @@ async function register(context: ClusterContext, old: QuotaRecord | undefined, q
     selector: quota.selector,
     counted: [],
     leaving: [],
-    ...(context.now() >= (await readMoveTime(context)) && { layout: 'spread' }),
   };
   if (!(await store.put('quota', record, { version: undefined }))) throw new QuotaChangedError();
   return record;
@@ -282,7 +280,7 @@ async function advance(
   if (quota === undefined) return undefined;
 
   const registered = await rejoinIfReleased(context, await register(context, current ? stored : undefined, quota));
-  const wanted = await readAncestry(context, quota, registered);
+  const wanted = await readAncestry(context, quota);
   const { record: stated, unlistable } = await applySpec(context, registered, quota, wanted.levels, unreadable);
   const adopted = stated.descendants?.length ? await adoptDescendants(context, stated) : stated;
   // Only the list of descendants may have changed since the record was read, or the quota could be older than it.
@@ -364,8 +362,7 @@ export async function enrol(
       const snapshot = attempt === 1 && first !== undefined ? first : await look();
       // The webhooks go before the ledger. A review that names a quota with no ledger refuses its neighbours' requests.
       if (snapshot.quota === undefined) await webhooks.remove(context, name);
-      const enrolment = await advance(context, webhooks, snapshot);
-      return enrolment && (await moveIfDue(context, enrolment));
+      return await advance(context, webhooks, snapshot);
     } catch (fault) {
       if (fault instanceof QuotaChangedError) return CONFLICT;
       throw fault;

@@ -34,7 +34,7 @@ export async function readFleetFigures(context: Context, record: QuotaRecord): P
   if (id === undefined || fleetOf(id) === undefined) return undefined;
   const [ledger, summary] = await Promise.all([readLedger(context, id), store.get('fleetSummary', { ledger: id })]);
   const own = ledger?.members.find((member) => member.id === record.member);
-  if (ledger === undefined || own === undefined || own.layout === 'moving') return undefined;
+  if (ledger === undefined || own === undefined) return undefined;
   // Spending rises with time, so only a settle can tell it.
   if (summary?.settled !== ledger.version || ledger.counters.some(({ limit }) => limit.budget)) return undefined;
   const others = ledger.members

@@ -8,20 +8,10 @@ import type { PendingRequest } from './settlement.ts';
 // Everything the table holds. A field named `cluster` is a cluster's id, which changes when the cluster is rebuilt;
 // `clusterName` is its name in the config. Versions are random, so one that was read never comes back.
 
-/**
- * Where a quota's holds, subtotals and observed objects are stored. `spread` gives each quota and each namespace
- * partitions of its own. With no layout they are in the cluster's shared partitions, as the first release kept them.
- * A quota that is `moving` writes to its own partitions, and its ledger still counts what is in the shared ones.
- */
-export type Layout = 'moving' | 'spread';
-
 /** A limit with its figures: `charged` in thousandths, and `used` as of the last settle. */
 export type Counter = { limit: Limit; charged: bigint; used: Quantity };
 
 export type Enforcement = { mode: LimitsSpec['mode']; uncounted: readonly string[]; off?: true };
-
-/** Marks an item that is in the partitions of its own quota or namespace. */
-export type Placed = { spread?: true };
 
 /**
  * A quota above this one. `branch` is the ledger of the child through which this one is below it, and is how that
@@ -63,7 +53,6 @@ export type Member = Enforcement & {
   clusterName: string;
   quota: string;
   revision: number;
-  layout?: Layout;
   /** The quotas that its reviews also charge, nearest first. */
   ancestors?: readonly Ancestor[];
   hasChildren?: true;
@@ -90,6 +79,8 @@ export type Ledger = {
   heldSince?: number;
   /** In a ledger with budgets, the time of its last settle. Their counters are for the periods of that time. */
   asOf?: number;
+  /** An upgrade has yet to bring some holds and subtotals to where a settle reads them. It can only be charged. */
+  frozen?: true;
   /** Not stored. A budget's period has ended since then, so the ledger must be settled before it decides anything. */
   outdated?: true;
 };
@@ -126,7 +117,8 @@ export type QuotaRecord = {
   enforcing?: string;
   /** Set while an operator has taken the quota's cluster out of its fleet. */
   released?: { by: string; at: number };
-  layout?: Layout;
+  /** The format that its other items may still be in. Only upgrade/ sees a record that has this. */
+  upgradingFrom?: number;
   lineage?: Lineage;
   /** Absent until the quota has first had a child. */
   descendants?: readonly Descendant[];
@@ -138,28 +130,26 @@ export type QuotaRecord = {
 export type AppliedRecord = QuotaRecord & { applied: AppliedSpec };
 
 /** Room that was granted to a request whose object has not been seen yet. */
-export type Hold = PendingRequest &
-  Placed & {
-    cluster: string;
-    token: string;
-    uid: string;
-    at: number;
-    /** Tags of the user who asked and of the request's source, by which their later requests are paced. */
-    user?: string;
-    source?: string;
-    /** Another request, or an object, had its name. */
-    contested?: true;
-    /** In a parent's ledger, the child that the request came through. */
-    branch?: string;
-  };
+export type Hold = PendingRequest & {
+  cluster: string;
+  token: string;
+  uid: string;
+  at: number;
+  /** Tags of the user who asked and of the request's source, by which their later requests are paced. */
+  user?: string;
+  source?: string;
+  /** Another request, or an object, had its name. */
+  contested?: true;
+  /** In a parent's ledger, the child that the request came through. */
+  branch?: string;
+};
 
 /** An object as last seen. Without a footprint it is a tombstone. */
-export type ObservedObject = Placed & {
+export type ObservedObject = {
   cluster: string;
   namespace: string;
   uid: string;
   resource: string;
-  /** Absent from the items of the first release. */
   name?: string;
   rv: bigint;
   usageVersion: number;
@@ -243,13 +233,15 @@ export type Meter = { clusterName: string; quota: string; recordedUntil: number 
 export type BudgetTotal = Meter & { account: string; totals: ReadonlyMap<string, { start: number; amount: bigint }> };
 
 /** What one namespace uses. There is one for each namespace that a quota selects. */
-export type Subtotal = Placed & {
+export type Subtotal = {
   cluster: string;
   member: string;
   namespace: string;
   version: string;
   /** When the quota began to count the namespace, and so to meter it. */
   since?: number;
+  /** The sums were carried over by an upgrade. They count objects of these kinds, which may not be stored yet. */
+  unlisted?: readonly string[];
   /** Only for a quota with budgets: which series it follows, and their flows for each part. */
   spending?: { series: string; parts: ReadonlyMap<string, readonly Flow[]> };
   /** In a parent's ledger, the child that the namespace belongs to. */
@@ -381,9 +373,6 @@ export type SavedEndpoint = { clusterName: string; server: string; caData: strin
 /** A quota that has been deleted, whose partitions a relist is still to empty. */
 export type FormerMember = { clusterName: string; cluster: string; member: string; at: number };
 
-/** When a cluster's quotas leave the shared partitions. It is 0 for a cluster that the first release never served. */
-export type Upgrade = { clusterName: string; moveAt: number };
-
 /** What each member of a fleet used when its ledger was given the version `settled`. */
 export type FleetSummary = { ledger: string; settled: string; usage: ReadonlyMap<string, readonly ScopedUsage[]> };
 
@@ -392,7 +381,7 @@ export type Items = {
   quota: QuotaRecord;
   hold: Hold;
   object: ObservedObject;
-  /** In a namespace's own partitions, tombstones are kept apart, so that no recount reads them. */
+  /** Tombstones are kept apart, so that no recount reads them. */
   tombstone: ObservedObject;
   namespace: ObservedNamespace;
   subtotal: Subtotal;
@@ -406,7 +395,6 @@ export type Items = {
   lease: Lease;
   endpoint: SavedEndpoint;
   formerMember: FormerMember;
-  upgrade: Upgrade;
   fleetSummary: FleetSummary;
   waiter: Waiter;
   departure: Departure;

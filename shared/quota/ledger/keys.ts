@@ -1,5 +1,5 @@
 import { nameTagOf } from './ids.ts';
-import type { Items, Kind, ObservedObject, Placed, TaskSpec } from './items.ts';
+import type { Items, Kind, ObservedObject, TaskSpec } from './items.ts';
 
 /** Kinds never share a partition. No part of a sort key but the last can contain `#`. */
 export type Key = { partition: string; sort: string };
@@ -7,15 +7,15 @@ export type Key = { partition: string; sort: string };
 type KeyFields = {
   ledger: 'id';
   quota: 'clusterName' | 'quota';
-  hold: 'cluster' | 'member' | 'namespace' | 'token' | 'spread';
-  object: 'cluster' | 'namespace' | 'uid' | 'resource' | 'name' | 'spread';
+  hold: 'cluster' | 'member' | 'namespace' | 'token';
+  object: 'cluster' | 'namespace' | 'uid' | 'resource' | 'name';
   tombstone: 'cluster' | 'namespace' | 'uid' | 'resource' | 'name';
   departure: 'member' | 'namespace' | 'since';
   meterDay: 'clusterName' | 'quota' | 'date';
   meter: 'clusterName' | 'quota';
   budgetTotal: 'account' | 'clusterName' | 'quota';
   namespace: 'cluster' | 'namespace';
-  subtotal: 'cluster' | 'member' | 'namespace' | 'spread';
+  subtotal: 'cluster' | 'member' | 'namespace';
   task: 'clusterName' | 'work';
   warning: 'cluster' | 'member' | 'namespace';
   checkpoint: 'cluster';
@@ -26,7 +26,6 @@ type KeyFields = {
   lease: 'clusterName' | 'job';
   endpoint: 'clusterName';
   formerMember: 'clusterName' | 'member';
-  upgrade: 'clusterName';
   fleetSummary: 'ledger';
   waiter: 'cluster' | 'namespace' | 'shape' | 'since' | 'uid';
   refusal: 'member' | 'namespace' | 'uid';
@@ -47,30 +46,32 @@ function nameOf(work: TaskSpec): string {
   return work.kind === 'quota' ? `${work.refresh ? 'refresh' : 'quota'}#${work.quota}` : `ledger#${work.ledger}`;
 }
 
-/** The key, or the start of the keys, of what belongs to one quota or namespace, in either layout. */
-export function keyIn({ cluster, spread }: Placed & { cluster: string }, owner: string, rest: string): Key {
-  return spread ? { partition: `${cluster}#${owner}`, sort: rest } : { partition: cluster, sort: `${owner}#${rest}` };
+/** The partition of a quota's holds or subtotals. */
+export function quotaPartition({ cluster, member }: { cluster: string; member: string }): string {
+  return `${cluster}#${member}`;
+}
+
+/** The partition of a namespace's objects, tombstones or waiters. */
+export function namespacePartition({ cluster, namespace }: { cluster: string; namespace: string }): string {
+  return `${cluster}#${namespace}`;
 }
 
 const KEYS: { [K in Kind]: (item: Identity[K]) => Key } = {
   ledger: ({ id }) => ({ partition: id, sort: ONLY }),
   quota: ({ clusterName, quota }) => ({ partition: clusterName, sort: quota }),
-  hold: (hold) => keyIn(hold, hold.member, `${hold.namespace}#${hold.token}`),
-  object: (object) =>
-    keyIn(object, object.namespace, object.spread ? `${nameTagOf(object)}#${object.uid}` : object.uid),
+  hold: (hold) => ({ partition: quotaPartition(hold), sort: `${hold.namespace}#${hold.token}` }),
+  object: (object) => ({ partition: namespacePartition(object), sort: `${nameTagOf(object)}#${object.uid}` }),
   // A pod's is sorted by its name tag too, because a recount for a budget reads it with the objects.
-  tombstone: (object) =>
-    keyIn(
-      { ...object, spread: true },
-      object.namespace,
-      object.resource === 'pods' ? `${nameTagOf(object)}#${object.uid}` : `#${object.uid}`,
-    ),
+  tombstone: (object) => ({
+    partition: namespacePartition(object),
+    sort: `${object.resource === 'pods' ? nameTagOf(object) : ''}#${object.uid}`,
+  }),
   departure: ({ member, namespace, since }) => ({ partition: member, sort: `${namespace}#${since}` }),
   meterDay: ({ clusterName, quota, date }) => ({ partition: `${clusterName}#${quota}`, sort: date }),
   meter: ({ clusterName, quota }) => ({ partition: clusterName, sort: quota }),
   budgetTotal: ({ account, clusterName, quota }) => ({ partition: account, sort: `${clusterName}#${quota}` }),
   namespace: ({ cluster, namespace }) => ({ partition: cluster, sort: namespace }),
-  subtotal: (subtotal) => keyIn(subtotal, subtotal.member, subtotal.namespace),
+  subtotal: (subtotal) => ({ partition: quotaPartition(subtotal), sort: subtotal.namespace }),
   task: ({ clusterName, work }) => ({ partition: clusterName, sort: nameOf(work) }),
   warning: ({ cluster, member, namespace }) => ({ partition: cluster, sort: `${member}#${namespace}` }),
   checkpoint: ({ cluster }) => ({ partition: cluster, sort: ONLY }),
@@ -81,10 +82,11 @@ const KEYS: { [K in Kind]: (item: Identity[K]) => Key } = {
   lease: ({ clusterName, job }) => ({ partition: clusterName, sort: job }),
   endpoint: ({ clusterName }) => ({ partition: clusterName, sort: ONLY }),
   formerMember: ({ clusterName, member }) => ({ partition: clusterName, sort: member }),
-  waiter: ({ cluster, namespace, shape, since, uid }) =>
-    keyIn({ cluster, spread: true }, namespace, `${shape}#${String(since).padStart(TIME_DIGITS, '0')}#${uid}`),
+  waiter: ({ shape, since, uid, ...place }) => ({
+    partition: namespacePartition(place),
+    sort: `${shape}#${String(since).padStart(TIME_DIGITS, '0')}#${uid}`,
+  }),
   fleetSummary: ({ ledger }) => ({ partition: ledger, sort: ONLY }),
-  upgrade: ({ clusterName }) => ({ partition: clusterName, sort: ONLY }),
   refusal: ({ member, namespace, uid }) => ({ partition: member, sort: `${namespace}#${uid}` }),
   blockedQuota: ({ clusterName, quota, member }) => ({ partition: clusterName, sort: `${quota}#${member}` }),
   mirror: ({ member, namespace, name }) => ({ partition: member, sort: `${namespace}#${name}` }),

@@ -1,5 +1,4 @@
-// How observed objects are stored. In a namespace's own partition they are sorted by name tag, and their tombstones are
-// kept apart. In the cluster's shared partition they are sorted by uid, and a tombstone takes its object's place.
+// How observed objects are stored. They are sorted by name tag, and their tombstones are kept apart.
 // A tombstone is written before its object is deleted, so a reader that needs either one looks for the object first.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
@@ -7,22 +6,17 @@ import { withEarlierRun } from '../usage/runs.ts';
 import { CONFLICT, compareAndSwap, orFail } from './compare-and-swap.ts';
 import type { ClusterContext } from './context.ts';
 import { nameTagOf } from './ids.ts';
-import type { ObservedObject, Placed, QuotaRecord } from './items.ts';
-import { type Identity, keyIn, rankOfObject } from './keys.ts';
+import type { ObservedObject, QuotaRecord } from './items.ts';
+import { type Identity, namespacePartition, rankOfObject } from './keys.ts';
 import { locatePod } from './locate-pods.ts';
 import type { NamespacePlace } from './places.ts';
 import { type Guard, query, queryReadable, type Store, type StoreReader } from './store.ts';
 import { updateQueue } from './waiters.ts';
 
-export function inLayout<Item extends Placed>({ spread }: Placed, { spread: _, ...item }: Item): Item {
-  return { ...item, ...(spread && { spread }) } as Item;
-}
-
 async function writeObject(store: Store, object: ObservedObject): Promise<void> {
   const dead = object.footprint === undefined;
   // At the same `rv` a pod can still change, since the node classes that it is outside are stored with it.
-  await store.put(dead && object.spread ? 'tombstone' : 'object', object, /* rule: object-rv-guard */ 'current');
-  if (!object.spread) return;
+  await store.put(dead ? 'tombstone' : 'object', object, /* rule: object-rv-guard */ 'current');
   // Each writer stores its own item before it turns to the other's, so at least one of them removes a deleted object.
   const tombstone = dead
     ? /* rule: delete-removes-object */ object
@@ -77,7 +71,7 @@ async function writeSightings(
 ): Promise<void> {
   const seen = combined(sightings);
   // A list may have missed the whole run of a pod that it finds gone.
-  const mayHaveRun = seen.spread && (seen.footprint?.run !== undefined || (seen.last !== undefined && !seen.last.turn));
+  const mayHaveRun = seen.footprint?.run !== undefined || (seen.last !== undefined && !seen.last.turn);
   const object = mayHaveRun
     ? await writeRun(context, records, seen)
     : await locatePod(context, records, seen, undefined);
@@ -91,7 +85,7 @@ export async function writeObjects(
   objects: readonly ObservedObject[],
   records: readonly QuotaRecord[] = [],
 ): Promise<void> {
-  const byObject = Map.groupBy(objects, ({ uid, spread }) => `${uid} ${spread}`);
+  const byObject = Map.groupBy(objects, ({ uid }) => uid);
   await mapConcurrently(byObject.values(), (sightings) => writeSightings(context, records, sightings));
 }
 
@@ -101,7 +95,7 @@ export async function readEndedPods(
   place: NamespacePlace,
   prefix: string,
 ): Promise<ObservedObject[]> {
-  const tombstones = await query(store, 'tombstone', keyIn(place, place.namespace, '').partition, prefix);
+  const tombstones = await query(store, 'tombstone', namespacePartition(place), prefix);
   return tombstones.filter(({ last }) => last !== undefined);
 }
 
@@ -111,10 +105,9 @@ export function latestOf(history: readonly ObservedObject[]): ObservedObject[] {
   return [...new Map(inOrder.map((object) => [object.uid, object])).values()];
 }
 
-/** The objects whose name tags start with `prefix`. The shared layout cannot tell, and gives them all. */
+/** The objects whose name tags start with `prefix`. */
 export function readObjects(store: StoreReader, place: NamespacePlace, prefix = ''): Promise<ObservedObject[]> {
-  const { partition, sort } = keyIn(place, place.namespace, place.spread ? prefix : '');
-  return query(store, 'object', partition, sort);
+  return query(store, 'object', namespacePartition(place), prefix);
 }
 
 /** The objects that have a name, as last seen. There are two when a delete has yet to arrive. */
@@ -135,19 +128,18 @@ export async function readObject(
   identity: Identity['object'],
 ): Promise<ObservedObject | undefined> {
   const object = await store.get('object', identity);
-  const tombstone = identity.spread && (await store.get('tombstone', identity));
+  const tombstone = await store.get('tombstone', identity);
   return tombstone && (object === undefined || rankOfObject(object) < rankOfObject(tombstone)) ? tombstone : object;
 }
 
 /** A namespace's tombstones and then its objects, leaving out what cannot be read. One uid can have one of each. */
 export async function readHistory(store: StoreReader, place: NamespacePlace): Promise<ObservedObject[]> {
-  const { partition, sort } = keyIn(place, place.namespace, '');
-  const { items: objects } = await queryReadable(store, 'object', partition, sort);
-  const tombstones = place.spread ? (await queryReadable(store, 'tombstone', partition, sort)).items : [];
+  const { items: objects } = await queryReadable(store, 'object', namespacePartition(place));
+  const { items: tombstones } = await queryReadable(store, 'tombstone', namespacePartition(place));
   return [...tombstones, ...objects];
 }
 
 /** Deletes an object or a tombstone, unless it has changed since it was read. */
 export function forgetObject(store: Store, object: ObservedObject): Promise<boolean> {
-  return store.remove(object.spread && object.footprint === undefined ? 'tombstone' : 'object', object, 'same');
+  return store.remove(object.footprint === undefined ? 'tombstone' : 'object', object, 'same');
 }

@@ -1,37 +1,15 @@
-import type { Items, Member, Placed, QuotaRecord } from './items.ts';
-import { keyIn } from './keys.ts';
+import type { Items, Member, QuotaRecord } from './items.ts';
+import { quotaPartition } from './keys.ts';
 import { query, type StoreReader } from './store.ts';
 
-/** Where one quota's holds and subtotals are. Its observed objects are in the same layout. */
-export type Place = Placed & { cluster: string; member: string };
+/** Where one quota's holds and subtotals are. */
+export type Place = { cluster: string; member: string };
 
-/** One namespace in one layout. */
-export type NamespacePlace = Placed & { cluster: string; namespace: string };
+/** Where one namespace's observed objects and waiters are. */
+export type NamespacePlace = { cluster: string; namespace: string };
 
-/** Where the quota's items are written. */
 export function placeOf(quota: QuotaRecord | Member): Place {
-  const member = 'id' in quota ? quota.id : quota.member;
-  return { cluster: quota.cluster, member, ...(quota.layout !== undefined && { spread: true }) };
-}
-
-export function sharedPlaceOf(quota: QuotaRecord | Member): Place {
-  return placeOf({ ...quota, layout: undefined });
-}
-
-/** Every place that counts in the member's ledger. */
-export function placesOf(member: Member): Place[] {
-  return member.layout === 'moving'
-    ? [/* rule: moving-counts-both */ sharedPlaceOf(member), placeOf(member)]
-    : [placeOf(member)];
-}
-
-/** The layouts in which these quotas need their namespaces' objects. */
-export function layoutsOf(records: readonly QuotaRecord[]): Placed[] {
-  return [...new Set(records.map((record) => placeOf(record).spread))].map((spread) => ({ spread }));
-}
-
-export function isAt(place: Place, item: Place): boolean {
-  return item.member === place.member && item.spread === place.spread;
+  return { cluster: quota.cluster, member: 'id' in quota ? quota.id : quota.member };
 }
 
 /** The holds or subtotals in a place. A `prefix` starts with the namespace. */
@@ -41,6 +19,5 @@ export function readAt<K extends 'hold' | 'subtotal'>(
   place: Place,
   prefix = '',
 ): Promise<Items[K][]> {
-  const { partition, sort } = keyIn(place, place.member, prefix);
-  return query(store, kind, partition, sort);
+  return query(store, kind, quotaPartition(place), prefix);
 }

@@ -22,7 +22,7 @@ export async function pruneTombstones(
   await mapConcurrently(objects.filter(isOld), (object) => forgetObject(store, object));
   const gone = emptied.filter((item) => item.labels === undefined && isOld(item));
   await mapConcurrently(gone, async (item) => {
-    await repairQueue(context, { ...item, spread: true });
+    await repairQueue(context, item);
     await store.remove('namespace', item, 'same');
   });
 }
@@ -32,14 +32,9 @@ async function emptyPlace({ store }: ClusterContext, place: Place): Promise<void
   await removeAll(store, 'subtotal', await readAt(store, 'subtotal', place));
 }
 
-/**
- * Deletes the holds, subtotals and warnings of deleted quotas, what moved quotas have left in the shared partitions,
- * and the warnings of quotas that no longer warn.
- */
+/** Deletes the holds, subtotals and warnings of deleted quotas, and the warnings of quotas that no longer warn. */
 export async function pruneDeletedQuotas(context: ClusterContext): Promise<void> {
   const { store, cluster } = context;
-  const { items: holds } = await queryReadable(store, 'hold', cluster.id);
-  const { items: subtotals } = await queryReadable(store, 'subtotal', cluster.id);
   const { items: warnings } = await queryReadable(store, 'warning', cluster.id);
   const { items: former } = await queryReadable(store, 'formerMember', cluster.name);
   // The records are read last. A quota's record is written before any of its items, and a member id is never used
@@ -48,15 +43,11 @@ export async function pruneDeletedQuotas(context: ClusterContext): Promise<void>
   // Any item could belong to the record that cannot be read.
   if (!complete) return;
   const records = new Map(items.map((record) => [record.member, record]));
-  const isLeft = ({ member }: { member: string }): boolean =>
-    !records.has(member) || records.get(member)?.layout === 'spread';
-  await removeAll(store, 'hold', holds.filter(isLeft));
-  await removeAll(store, 'subtotal', subtotals.filter(isLeft));
 
   await mapConcurrently(
     former.filter(({ member }) => !records.has(member)),
     async (entry) => {
-      await emptyPlace(context, { ...entry, spread: true });
+      await emptyPlace(context, entry);
       for (const kind of ['departure', 'mirror', 'viewIndex', 'missingObjects'] as const) {
         await removeAll(store, kind, (await queryReadable(store, kind, entry.member)).items);
       }
@@ -72,14 +63,12 @@ export async function pruneDeletedQuotas(context: ClusterContext): Promise<void>
   });
 }
 
-const KINDS_BY_CLUSTER = ['hold', 'subtotal', 'object', 'namespace', 'warning', 'checkpoint'] as const satisfies Kind[];
+const KINDS_BY_CLUSTER = ['namespace', 'warning', 'checkpoint'] as const satisfies Kind[];
 
 /** Deletes all that is stored of a cluster that has been rebuilt. Its quotas must have left their ledgers. */
 export async function pruneCluster({ store }: ClusterContext, cluster: string): Promise<void> {
   for (const namespace of (await queryReadable(store, 'namespace', cluster)).items) {
-    await mapConcurrently(await readHistory(store, { ...namespace, spread: true }), (item) =>
-      forgetObject(store, item),
-    );
+    await mapConcurrently(await readHistory(store, namespace), (item) => forgetObject(store, item));
   }
   for (const kind of KINDS_BY_CLUSTER) {
     await mapConcurrently((await queryReadable(store, kind, cluster)).items, (item) => store.remove(kind, item));

@@ -13,14 +13,13 @@ function belongs(record: QuotaRecord | undefined, ledger: string): record is App
 }
 
 function memberOf(record: AppliedRecord): Member {
-  const { member, cluster, clusterName, quota, applied, layout, lineage, descendants } = record;
+  const { member, cluster, clusterName, quota, applied, lineage, descendants } = record;
   const { mode, uncounted, revision, off, mirrored } = applied;
   const ancestors =
     lineage?.ancestors.flatMap(({ off, member: _id, former: _former, ...ancestor }) => (off ? [] : ancestor)) ?? [];
   return {
     ...{ id: member, cluster, clusterName, quota, mode, uncounted, revision },
     ...(off && { off }),
-    ...(layout && { layout }),
     ...(mirrored && { mirrored }),
     ...(ancestors.length > 0 && { ancestors }),
     ...(descendants?.length && { hasChildren: true }),
@@ -29,7 +28,7 @@ function memberOf(record: AppliedRecord): Member {
 
 function textOf(members: readonly Member[]): string {
   return JSON.stringify(
-    members.map(({ id, mode, off, ancestors, hasChildren, uncounted, layout }) => [
+    members.map(({ id, mode, off, ancestors, hasChildren, uncounted }) => [
       id,
       mode,
       off,
@@ -37,8 +36,6 @@ function textOf(members: readonly Member[]): string {
       ancestors?.map(({ quota, branch, failsOpen }) => [quota, branch, failsOpen]),
       hasChildren,
       uncounted,
-      // rule: ledger-names-layout
-      layout,
     ]),
   );
 }

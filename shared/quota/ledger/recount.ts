@@ -1,13 +1,15 @@
+import { resourcesToCount } from '../spec/limits.ts';
 import { noteDeparture } from './budgets/meter.ts';
 import { CONFLICT, compareAndSwap, orFail } from './compare-and-swap.ts';
 import type { ClusterContext } from './context.ts';
 import type { Hold, ObservedObject, QuotaRecord, Subtotal } from './items.ts';
 import { under } from './keys.ts';
-import { isAt, type Place, placeOf, readAt } from './places.ts';
+import { type Place, placeOf, readAt } from './places.ts';
+import { relistNamespace } from './relist.ts';
 import { removeAll } from './remove-all.ts';
 import { branchOf, selects } from './selection.ts';
-import type { Store } from './store.ts';
-import { prefixesOf, type Reading, sumObjects } from './sum-objects.ts';
+import { queryReadable, type Store } from './store.ts';
+import { prefixesOf, type Reading, readLimits, sumObjects } from './sum-objects.ts';
 import { schedule } from './tasks.ts';
 
 /** Reads a namespace's labels from the cluster and stores them. */
@@ -55,7 +57,7 @@ export async function deleteCovered(
   // An object at the hold's own `baseRv` is the object as it was before the request, so the hold stays.
   const isCovered = (hold: Hold): boolean =>
     // rule: own-holds-only
-    isAt(place, hold) &&
+    hold.member === place.member &&
     // rule: newer-than-hold
     (seen.get(hold.uid) ?? 0n) > hold.baseRv;
   await removeAll(store, 'hold', holds.filter(isCovered));
@@ -91,9 +93,30 @@ async function scheduleExpiry(
   // All the long graces of a namespace share one task, which looks at the whole of it at the next full minute.
   const long = earliest > now + LONGEST_GRACE_TASK_MS;
   const expiresAt = long ? now - (now % LONGEST_GRACE_TASK_MS) + LONGEST_GRACE_TASK_MS : earliest;
-  const prefixes = long || record.layout === undefined ? [] : prefixesOf(pending, GRACE_PREFIX_DIGITS).sort();
+  const prefixes = long ? [] : prefixesOf(pending, GRACE_PREFIX_DIGITS).sort();
   const work = { kind: 'grace', quota: record.quota, namespace, prefixes, expiresAt } as const;
   await schedule(context, record.clusterName, work, expiresAt);
+}
+
+export class UnlistedError extends Error {
+  override readonly name = 'UnlistedError';
+}
+
+/** Stores the objects behind a subtotal that an upgrade has carried over. A sum without them would give back their room. */
+async function storeUnlisted(context: ClusterContext, record: QuotaRecord, subtotal: Subtotal): Promise<void> {
+  const { namespace, unlisted = [] } = subtotal;
+  const labels = await context.store.get('namespace', subtotal);
+  const { items: records } = await queryReadable(context.store, 'quota', record.clusterName);
+  const selecting = [record, ...records.filter((each) => selects(each, labels))];
+  const failures = await relistNamespace(context, subtotal, [...new Set([...unlisted, ...record.counted])], selecting);
+  if (failures.size === 0) return;
+  const limited = resourcesToCount(await readLimits(context, record));
+  const missed = [...failures].find(([resource, why]) => why !== 'unserved' && limited.includes(resource));
+  // rule: failed-list-keeps-sum
+  if (missed)
+    throw new UnlistedError(
+      `Cannot list ${missed[0]} in ${namespace}, so its usage stays as it was before the upgrade`,
+    );
 }
 
 /** What the caller of a recount already knows, each of which saves reads. */
@@ -131,6 +154,8 @@ export async function writeSubtotal(
       await noteDeparture(context, record, old);
       return (await store.remove('subtotal', old, guard)) ? [] : CONFLICT;
     }
+    // rule: carried-sum-listed
+    if (old?.unlisted) await storeUnlisted(context, record, old);
     // rule: sum-objects
     const reading = await sumObjects(context, record, identity, old, touched);
     const { objects: _objects, now: _now, ...sums } = reading;

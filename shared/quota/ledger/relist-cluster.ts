@@ -4,9 +4,8 @@ import { quarterOf } from './budgets/flows.ts';
 import { LONGEST_UNRECORDED_MS, recordSpending } from './budgets/meter.ts';
 import type { ClusterContext } from './context.ts';
 import type { ObservedNamespace, ObservedObject, QuotaRecord } from './items.ts';
-import { readSharedObjects } from './move.ts';
 import { latestOf, readHistory, readObject, writeObjects } from './observed-objects.ts';
-import { layoutsOf, type NamespacePlace, placeOf, readAt } from './places.ts';
+import { type NamespacePlace, placeOf, readAt } from './places.ts';
 import { pruneDeletedQuotas, pruneTombstones } from './prune.ts';
 import { bumpQuotaListVersion } from './quota-records.ts';
 import { deleteCoveredHolds } from './recount.ts';
@@ -53,7 +52,7 @@ export async function relistCluster(
   const selecting = new Map<string, QuotaRecord[]>();
   const emptied: ObservedNamespace[] = [];
   const histories = await mapConcurrently(namespaces, async (namespace) => {
-    const history = await readHistory(store, { ...namespace, spread: true }).catch(note);
+    const history = await readHistory(store, namespace).catch(note);
     if (history)
       selecting.set(
         namespace.namespace,
@@ -62,35 +61,24 @@ export async function relistCluster(
     if (history?.length === 0) emptied.push(namespace);
     return history ?? [];
   });
-  const shared = await readSharedObjects(context, records);
   const recordsIn = (namespace: string): QuotaRecord[] => selecting.get(namespace) ?? [];
-  const scope = {
-    resources,
-    sweep: true,
-    recordsIn,
-    layoutsIn: (namespace: string) => layoutsOf(recordsIn(namespace)),
-  };
-  const { differences, dead, unlistable } = await compareObjects(context, [...shared, ...histories.flat()], scope);
+  const scope = { resources, sweep: true, recordsIn };
+  const { differences, dead, unlistable } = await compareObjects(context, histories.flat(), scope);
 
   // The events of a namespace that no quota selects are dropped, and so are no sign of drift.
-  const expected = ({ resource, namespace, spread }: ObservedObject): boolean =>
-    followed.includes(resource) && scope.layoutsIn(namespace).some((layout) => layout.spread === spread);
+  const expected = ({ resource, namespace }: ObservedObject): boolean =>
+    followed.includes(resource) && recordsIn(namespace).length > 0;
   const drift = await countDrift(context, differences.filter(expected), driftGraceMs);
   await writeObjects(context, differences).catch(note);
-  const gated = [...shared, ...histories.flat(), ...differences].filter((object) => waiterOf(object) !== undefined);
-  const queues = new Map(
-    gated.map((object) => [object.namespace, { ...object, ...scope.layoutsIn(object.namespace)[0] }]),
-  );
+  const gated = [...histories.flat(), ...differences].filter((object) => waiterOf(object) !== undefined);
+  const queues = new Map(gated.map((object) => [object.namespace, object]));
   await mapConcurrently(queues.values(), (place) => /* rule: relist-repairs-queue */ repairQueue(context, place)).catch(
     note,
   );
   // Namespaces with no difference are recounted too: a worker may have died between writing an object and recounting.
   const failed = await recountCluster(context, namespaces, /* rule: always-recount */ true);
   faults.push(...[...failed.values()].flat());
-  const known = Map.groupBy(
-    latestOf([...histories.flat(), ...differences.filter(({ spread }) => spread)]),
-    ({ namespace }) => namespace,
-  );
+  const known = Map.groupBy(latestOf([...histories.flat(), ...differences]), ({ namespace }) => namespace);
   const historyOf = async (place: NamespacePlace): Promise<ObservedObject[]> =>
     selecting.has(place.namespace) ? (known.get(place.namespace) ?? []) : latestOf(await readHistory(store, place));
   // A subtotal that could not be written may have flows that the meter must not pass.

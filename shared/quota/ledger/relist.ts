@@ -3,9 +3,9 @@ import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { lastOf } from '../usage/footprint.ts';
 import { signatureOf } from '../usage/scoped-usage.ts';
 import type { ClusterContext, ListFailure } from './context.ts';
-import { MIRROR_RV, type ObservedNamespace, type ObservedObject, type Placed, type QuotaRecord } from './items.ts';
+import { MIRROR_RV, type ObservedNamespace, type ObservedObject, type QuotaRecord } from './items.ts';
 import { locatePod } from './locate-pods.ts';
-import { inLayout, readHistory, writeObjects } from './observed-objects.ts';
+import { readHistory, writeObjects } from './observed-objects.ts';
 import type { NamespacePlace } from './places.ts';
 import { queryReadable } from './store.ts';
 
@@ -47,9 +47,7 @@ export type Scope = {
   sweep?: boolean;
   /** Without it, the whole cluster is listed. */
   namespace?: string;
-  /** The layouts in which a namespace's objects must be stored. */
-  layoutsIn(namespace: string): readonly Placed[];
-  /** The quotas that select a namespace. */
+  /** The quotas that select a namespace. Without any, its objects are not stored. */
   recordsIn(namespace: string): readonly QuotaRecord[];
   /** Also reports an object that is right but stored at an older `rv`. Once written, no late event can lower it. */
   exact?: boolean;
@@ -62,15 +60,14 @@ export type Scope = {
 export async function compareObjects(
   context: ClusterContext,
   history: readonly ObservedObject[],
-  { resources, sweep = false, namespace, layoutsIn, recordsIn, exact = false }: Scope,
+  { resources, sweep = false, namespace, recordsIn, exact = false }: Scope,
 ): Promise<Comparison> {
   const comparison: Comparison = { differences: [], dead: [], unlistable: new Map() };
-  const keyOf = ({ uid, spread }: ObservedObject): string => `${uid} ${spread}`;
   const byResource = Map.groupBy(history, ({ resource }) => resource);
 
   for (const resource of new Set([...resources, ...(sweep ? byResource.keys() : [])])) {
     const wanted = resources.includes(resource);
-    const missing = Map.groupBy(byResource.get(resource) ?? [], keyOf);
+    const missing = Map.groupBy(byResource.get(resource) ?? [], ({ uid }) => uid);
     // rule: list-after-stored
     const listing = await context.cluster.listObjects(resource, namespace);
     if (typeof listing === 'string') {
@@ -79,22 +76,18 @@ export async function compareObjects(
       if (listing === 'unserved') comparison.dead = [...comparison.dead, ...[...missing.values()].flat()];
       continue;
     }
-    const located = await mapConcurrently(listing.objects, async (listed) => {
-      const [layout] = wanted ? layoutsIn(listed.namespace) : [];
-      const stored = layout && missing.get(keyOf(inLayout(layout, listed)))?.at(-1);
-      return layout ? locatePod(context, recordsIn(listed.namespace), listed, stored) : listed;
-    });
-    for (const listed of located) {
-      for (const layout of wanted ? layoutsIn(listed.namespace) : []) {
-        const object = inLayout(layout, listed);
-        // A mirror can be left standing beside its tombstone by a worker that died. Writing it again removes it.
-        const [stored, beside] = missing.get(keyOf(object)) ?? [];
-        const behind = exact && stored !== undefined && stored.rv < object.rv;
-        const counted = beside !== undefined && stored?.rv === MIRROR_RV;
-        if (behind || counted || !agrees(beside ?? stored, object)) comparison.differences.push(object);
-      }
-      for (const spread of [true, undefined] as const) missing.delete(keyOf({ ...listed, spread }));
+    const toStore = listing.objects.filter((listed) => wanted && recordsIn(listed.namespace).length > 0);
+    const located = await mapConcurrently(toStore, (listed) =>
+      locatePod(context, recordsIn(listed.namespace), listed, missing.get(listed.uid)?.at(-1)),
+    );
+    for (const object of located) {
+      // A mirror can be left standing beside its tombstone by a worker that died. Writing it again removes it.
+      const [stored, beside] = missing.get(object.uid) ?? [];
+      const behind = exact && stored !== undefined && stored.rv < object.rv;
+      const counted = beside !== undefined && stored?.rv === MIRROR_RV;
+      if (behind || counted || !agrees(beside ?? stored, object)) comparison.differences.push(object);
     }
+    for (const { uid } of listing.objects) missing.delete(uid);
     for (const object of [...missing.values()].flat()) {
       if (object.footprint === undefined) comparison.dead.push(object);
       else
@@ -122,7 +115,6 @@ export async function relistNamespace(
   const scope = {
     resources,
     namespace: place.namespace,
-    layoutsIn: () => [place],
     recordsIn: () => records,
     // rule: count-is-exact
     exact: true,

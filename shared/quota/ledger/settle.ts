@@ -8,7 +8,7 @@ import { heldBeyond } from './contested-names.ts';
 import type { Context } from './context.ts';
 import { type Figures, usagesIn } from './figures.ts';
 import type { Counter, Hold, Items, Ledger, Subtotal } from './items.ts';
-import { placesOf, readAt } from './places.ts';
+import { placeOf, readAt } from './places.ts';
 import { readLedger } from './read-ledger.ts';
 import { type Covered, deleteCovered } from './recount.ts';
 import { type Correction, corrected, correctionOf } from './settlement.ts';
@@ -20,7 +20,7 @@ async function ofMembers<K extends 'hold' | 'subtotal'>(
   kind: K,
   ledger: Ledger,
 ): Promise<Items[K][]> {
-  return (await mapConcurrently(ledger.members.flatMap(placesOf), (place) => readAt(store, kind, place))).flat();
+  return (await mapConcurrently(ledger.members.map(placeOf), (place) => readAt(store, kind, place))).flat();
 }
 
 function plan(
@@ -130,22 +130,14 @@ async function trySettle(
   const found = await ofMembers(context, 'hold', ledger);
   const holds = covered === undefined ? found : await deleteCovered(context.store, covered, found);
   // rule: subtotals-read-third
-  const stored = await ofMembers(context, 'subtotal', ledger);
+  const subtotals = await ofMembers(context, 'subtotal', ledger);
 
-  // A moving quota's new subtotals count many of the same objects as its old ones. They are taken as held, which keeps
-  // their room without charging it again.
-  const moving = new Set(ledger.members.flatMap(({ id, layout }) => (layout === 'moving' ? id : [])));
-  const isCopy = ({ member, spread }: Subtotal): boolean => spread === true && moving.has(member);
-  const subtotals = stored.filter((subtotal) => !isCopy(subtotal));
   const now = timeIn(context, ledger);
   const spending = await readSpending(context, ledger, subtotals, now);
-  const copies = usagesIn(stored.filter(isCopy));
   const findings = (await findingsOf(context, ledger, holds, subtotals, forGrant)).map(({ used, held }, index) => {
-    const { limit } = ledger.counters[index] as Counter;
     const budget = spending.get(index);
-    if (budget !== undefined)
-      return { used: fromMilli(budget.spent + /* rule: running-pods-committed */ budget.committed, 'decimal'), held };
-    return { used, held: held + /* rule: copies-keep-room */ toMilli(measure(limit, copies)) };
+    if (budget === undefined) return { used, held };
+    return { used: fromMilli(budget.spent + /* rule: running-pods-committed */ budget.committed, 'decimal'), held };
   });
   const needed = findings.map(({ used, held }) => toMilli(used) + held);
 

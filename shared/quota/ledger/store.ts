@@ -73,7 +73,7 @@ export type Store = {
    * raised has already passed its target.
    */
   applySettlement(ledger: Ledger, settlement: Settlement): Promise<boolean>;
-  /** Stores a ledger's new members and version, and keeps its counters, provided that the version is unchanged. */
+  /** Stores a ledger with the same limits as `old`, and keeps its figures, provided that the version is unchanged. */
   amend(old: Ledger, ledger: Ledger): Promise<boolean>;
   /** Stores the warning, adding its count to the stored one. */
   addWarning(warning: Warning): Promise<void>;

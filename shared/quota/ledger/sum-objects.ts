@@ -71,7 +71,7 @@ export async function readParts(
       : objects;
   }
   const now = context.now();
-  const [anyPrefix = WHOLE] = place.spread && old ? old.parts.keys() : [];
+  const [anyPrefix = WHOLE] = old?.parts.keys() ?? [];
   const digits = anyPrefix.length;
   const prefixes = [...new Set(touched?.map((prefix) => prefix.slice(0, digits)))];
   if (touched !== undefined && digits > 0 && prefixes.length <= Math.min(FEW_PREFIXES, 4 ** digits / 2)) {
@@ -94,7 +94,7 @@ export async function readParts(
       return { objects, now, parts: besideKept(old?.parts, fresh.parts), ...(spending && { spending }) };
   }
   const objects = await read(WHOLE);
-  return { objects, ...sumParts(objects, place.spread ? digitsFor(context, objects.length) : 0, now, following) };
+  return { objects, ...sumParts(objects, digitsFor(context, objects.length), now, following) };
 }
 
 /** What a quota's budgets need of a subtotal. `whole` says that the old one followed other series. */
@@ -117,7 +117,7 @@ async function followingOf(
 }
 
 /** Every limit that a quota's objects can have been granted under. The caller's copy of the record may be old. */
-async function readLimits({ store }: Context, listed: QuotaRecord): Promise<Limit[]> {
+export async function readLimits({ store }: Context, listed: QuotaRecord): Promise<Limit[]> {
   // rule: narrowing-rereads-record
   const { applied, leaving = [] } = (await store.get('quota', listed)) ?? {};
   const ledgers = await mapConcurrently([...leaving, ...(applied ? [applied.ledger] : [])], (id) =>
@@ -139,10 +139,10 @@ export async function sumObjects(
   touched: readonly string[] | undefined,
 ): Promise<Reading & Pick<Subtotal, 'since'>> {
   const since = old?.since ?? context.now();
-  const { following, whole } = place.spread ? await followingOf(context, record, old, since) : { whole: false };
+  const { following, whole } = await followingOf(context, record, old, since);
   const reading = {
     ...(await readParts(context, place, old, whole ? undefined : touched, following)),
-    ...(place.spread && { since }),
+    since,
   };
   const usages = usagesIn([reading]);
   if (estimateBytes(usages) <= thresholdsOf(context).narrowSubtotalAboveBytes) return reading;

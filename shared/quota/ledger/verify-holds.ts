@@ -5,8 +5,8 @@ import { isStale } from './freshness.ts';
 import type { Hold, ObservedObject, QuotaRecord } from './items.ts';
 import { countedLimitsOf } from './locate-pods.ts';
 import { noteMissingObjects } from './missing-objects.ts';
-import { inLayout, writeObjects } from './observed-objects.ts';
-import { isAt, placeOf, readAt } from './places.ts';
+import { writeObjects } from './observed-objects.ts';
+import { placeOf, readAt } from './places.ts';
 import { recount, refreshNamespace } from './recount.ts';
 import { selects } from './selection.ts';
 import { queryReadable } from './store.ts';
@@ -45,7 +45,7 @@ async function unseenPod(
 ): Promise<ObservedObject | undefined> {
   const { cluster, namespace, resource, name, uid, at, after, deadline } = hold;
   const reserves = countedLimitsOf(record).some(({ budget }) => budget?.enforcement === 'Reserve');
-  if (!reserves || resource !== 'pods' || hold.baseRv > 0n || !hold.spread) return undefined;
+  if (!reserves || resource !== 'pods' || hold.baseRv > 0n) return undefined;
   if (!isStale(await store.get('heartbeat', record), [resource], at + STORED_WITHIN_MS, 0)) return undefined;
   const last = { ...after, createdAt: at, ...(deadline && { deadline }) };
   // Every real sighting has a later `rv`.
@@ -55,7 +55,6 @@ async function unseenPod(
     resource,
     name,
     uid,
-    spread: true,
     rv: 0n,
     usageVersion: USAGE_VERSION,
     at: now(),
@@ -75,9 +74,7 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
     // rule: ask-the-cluster
     const object = await cluster.readObject(hold.resource, hold.namespace, hold.name);
     const found =
-      object?.uid === hold.uid
-        ? inLayout(hold, object)
-        : /* rule: old-hold-may-have-run */ await unseenPod(context, record, hold);
+      object?.uid === hold.uid ? object : /* rule: old-hold-may-have-run */ await unseenPod(context, record, hold);
     if (found !== undefined) present.set(hold, found);
     else await store.remove('hold', hold);
   });
@@ -116,7 +113,7 @@ async function findLingering(context: ClusterContext, listed: QuotaRecord, ages:
   if (holds.length === 0 || oldestMs < Math.min(ages.noticeMs, ages.verifyMs)) return { oldestMs, old: [] };
   // Read after the holds, so that each hold is judged by a selector at least as new as its webhook's.
   const record = await context.store.get('quota', listed);
-  if (record === undefined || !isAt(placeOf(record), placeOf(listed))) return { oldestMs, old: [] };
+  if (record?.member !== listed.member) return { oldestMs, old: [] };
   return { record, oldestMs, old: holds.filter(({ at }) => /* rule: hold-is-old */ now - at > ages.verifyMs) };
 }
 

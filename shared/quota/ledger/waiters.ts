@@ -5,7 +5,7 @@ import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { signatureOf } from '../usage/scoped-usage.ts';
 import type { Context } from './context.ts';
 import type { ObservedObject, Waiter } from './items.ts';
-import { keyIn, keyOf, under } from './keys.ts';
+import { keyOf, namespacePartition, under } from './keys.ts';
 import type { NamespacePlace } from './places.ts';
 import { removeAll } from './remove-all.ts';
 import { type Page, queryReadable, type Store } from './store.ts';
@@ -53,10 +53,6 @@ export async function updateQueue(store: Store, object: ObservedObject): Promise
   if (stored && isReleasable(stored)) await updateQueue(store, stored);
 }
 
-function partitionFor({ cluster, namespace }: NamespacePlace): string {
-  return keyIn({ cluster, spread: true }, namespace, '').partition;
-}
-
 /** The oldest pods of one shape. `more` says that there may be others behind them. */
 export type Head = { waiters: Waiter[]; more: boolean };
 
@@ -69,7 +65,7 @@ export async function readHeads({ store, now }: Context, place: NamespacePlace):
   const heads = new Map<string, Head & { ready: number }>();
   let [after, length]: [string | undefined, number] = [undefined, HEAD_LENGTH];
   for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const page: Page<Waiter> = await store.page('waiter', partitionFor(place), '', after, length);
+    const page: Page<Waiter> = await store.page('waiter', namespacePartition(place), '', after, length);
     for (const waiter of page.items) {
       const head = heads.get(waiter.shape) ?? { waiters: [], more: false, ready: 0 };
       heads.set(waiter.shape, head);
@@ -90,10 +86,9 @@ export async function readHeads({ store, now }: Context, place: NamespacePlace):
 /** Makes a namespace's queue agree with its observed objects. The queue is read first, as it is written last. */
 export async function repairQueue({ store }: Context, place: NamespacePlace): Promise<void> {
   const sortOf = (waiter: Waiter): string => keyOf('waiter', waiter).sort;
-  const { items } = await queryReadable(store, 'waiter', partitionFor(place));
+  const { items } = await queryReadable(store, 'waiter', namespacePartition(place));
   const left = new Map(items.map((waiter) => [sortOf(waiter), waiter]));
-  const { partition, sort } = keyIn(place, place.namespace, '');
-  const objects = (await queryReadable(store, 'object', partition, sort)).items.filter(isReleasable);
+  const objects = (await queryReadable(store, 'object', namespacePartition(place))).items.filter(isReleasable);
   const missing = objects.flatMap((object) => waiterOf(object) ?? []).filter((waiter) => !left.delete(sortOf(waiter)));
   await mapConcurrently(missing, (waiter) => store.put('waiter', waiter));
   await removeAll(store, 'waiter', [...left.values()]);

@@ -11,7 +11,8 @@ import { createQuotaListCache } from '../ledger/quota-records.ts';
 import { systemContext } from '../ledger/system-context.ts';
 import { type OwnedObjects, ownedObjects } from '../status/owned-objects.ts';
 import { createStatusWriter, type StatusDependencies } from '../status/status-writer.ts';
-import { createDynamoStore } from '../table/dynamo-store.ts';
+import { openTable } from '../upgrade/open-table.ts';
+import { upgrading } from '../upgrade/upgrade.ts';
 import { isCountOnly } from '../usage/counted-kinds.ts';
 import { kubeGates } from '../waiting/gates.ts';
 import { createWaker } from '../waking/waker.ts';
@@ -50,7 +51,7 @@ export function connect(environment: ClusterEnvironment, name: 'events' | 'audit
   const { BURSAR_CLUSTER: settings, BURSAR_TIMING: timing, BURSAR_TABLE: table } = environment;
   const telemetry = createTelemetry(environment.BURSAR_INSTALLATION, name);
   const onUnreadable = (fault: unknown): void => telemetry.fault('A stored item cannot be read', fault);
-  const context = systemContext(createDynamoStore(table, { onUnreadable }));
+  const context = upgrading(systemContext(openTable(table, { onUnreadable })), onUnreadable);
   const write = (endpoint: Endpoint): Promise<boolean> =>
     context.store.put('endpoint', { clusterName: settings.name, ...endpoint });
   const kube = connectToCluster(settings, name === 'audit' ? { write } : {});
@@ -100,7 +101,6 @@ export function connect(environment: ClusterEnvironment, name: 'events' | 'audit
           cluster,
           nodes,
           retentionMs: timing.relistSeconds * 1000,
-          moveAfterMs: timing.moveAfterSeconds * 1000,
           exclusively: (job, run) => underLease(context, { clusterName: settings.name, job }, leaseMs, run),
         };
       },

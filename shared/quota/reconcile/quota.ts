@@ -76,7 +76,7 @@ export async function reconcileQuota(
       await scheduleRefresh(context, [written.record]);
     }
   }
-  const again = counting || mirrorsLeft || enrolment.record.layout === 'moving';
+  const again = counting || mirrorsLeft;
   const waiting =
     enrolment.unlistable.size > 0 || enrolment.treeProblem !== undefined || enrolment.record.released !== undefined;
   const delay = again

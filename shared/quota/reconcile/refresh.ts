@@ -124,8 +124,7 @@ async function settleCached(
 ): Promise<[QuotaRecord | undefined, Figures | undefined]> {
   const figures = cached.applied && (await settle(context, cached.applied.ledger, covered));
   const member = figures?.ledger.members.find(({ id }) => id === cached.member);
-  if (member?.revision === cached.applied?.revision && member?.layout === cached.layout && member)
-    return [cached, figures];
+  if (member !== undefined && member.revision === cached.applied?.revision) return [cached, figures];
   const record = await context.store.get('quota', cached);
   if (record?.applied?.ledger === cached.applied?.ledger) return [record, figures];
   return [record, record?.applied && (await settle(context, record.applied.ledger, covered))];

@@ -26,6 +26,7 @@ export const ATTRIBUTES = {
   /** When a ledger was settled, or a subtotal begun. */
   time: 't',
   spending: 's',
+  unlisted: 'l',
   charged: (index: number): string => `c${index}`,
 } as const;
 
@@ -48,7 +49,6 @@ export const KEY_PREFIXES: Readonly<Record<Kind, string>> = {
   lease: 'lease',
   endpoint: 'endpoint',
   formerMember: 'former',
-  upgrade: 'upgrade',
   fleetSummary: 'summary',
   waiter: 'waiter',
   departure: 'departure',
@@ -84,13 +84,3 @@ export function required(row: Row, attribute: string, type: 'S' | 'N'): string {
   if (value === undefined) throw new Error(`The attribute ${attribute} is missing`);
   return value;
 }
-
-/** One way to store items. docs/development.md says when a change needs a new one. */
-export type StoredFormat = {
-  number: number;
-  /** Whether the item can be written in this format without losing anything that it means. */
-  canWrite<K extends Kind>(kind: K, item: Items[K]): boolean;
-  /** Every attribute but the keys and the format's number. */
-  write<K extends Kind>(kind: K, item: Items[K]): Row;
-  read<K extends Kind>(kind: K, row: Row): Items[K];
-};

@@ -24,7 +24,7 @@ import {
   type UnreadableItemError,
 } from '../ledger/store.ts';
 import { ATTRIBUTES, keyRow, number, partitionOf, type Row, usedValue } from './attributes.ts';
-import { fromRow, fromRows, toRow } from './rows.ts';
+import { type EarlierReader, fromRow, fromRows, toRow } from './rows.ts';
 
 type Condition = { ConditionExpression?: string; ExpressionAttributeValues?: Row };
 type Update = Required<Condition> & { UpdateExpression: string };
@@ -131,13 +131,14 @@ export type StoreOptions = {
   timeoutMs?: number;
   client?: DynamoDBClientConfig;
   pageSize?: number;
+  readEarlier?: EarlierReader;
   /** Told of each row that a query found and could not read. */
   onUnreadable?(fault: UnreadableItemError): void;
 };
 
 export function createDynamoStore(
   TableName: string,
-  { timeoutMs = 5000, client, pageSize, onUnreadable }: StoreOptions = {},
+  { timeoutMs = 5000, client, pageSize, readEarlier, onUnreadable }: StoreOptions = {},
 ): Store {
   // Without `cacheMiddleware` the SDK sorts and assembles its middleware again for every request.
   const shared = { cacheMiddleware: true, ...client };
@@ -149,7 +150,7 @@ export function createDynamoStore(
     async get(kind, identity) {
       const command = new GetItemCommand({ TableName, Key: keyRow(kind, identity), ConsistentRead: true });
       const { Item } = await retrying.send(command);
-      return Item && fromRow(kind, Item);
+      return Item && fromRow(kind, Item, readEarlier);
     },
 
     async page(kind, partition, prefix, after, limit) {
@@ -165,7 +166,7 @@ export function createDynamoStore(
           ExclusiveStartKey: after === undefined ? undefined : { [PK]: key, [SK]: { S: after } },
         }),
       );
-      const page = fromRows(kind, Items);
+      const page = fromRows(kind, Items, readEarlier);
       for (const fault of page.unreadable ?? []) onUnreadable?.(fault);
       return { ...page, next: LastEvaluatedKey?.[SK]?.S };
     },
@@ -206,15 +207,18 @@ export function createDynamoStore(
     },
 
     async amend(old, ledger) {
-      const { data } = ATTRIBUTES;
+      const { format, data, generation } = ATTRIBUTES;
+      const row = toRow('ledger', ledger);
       const command = new UpdateItemCommand({
         TableName,
         Key: keyRow('ledger', ledger),
-        UpdateExpression: `SET ${data}=:d, ${VERSION}=:n`,
+        UpdateExpression: `SET ${format}=:f, ${data}=:d, ${generation}=:g, ${VERSION}=:n`,
         // rule: table-amend-version
         ConditionExpression: `${VERSION} = :v`,
         ExpressionAttributeValues: {
-          ':d': toRow('ledger', ledger)[data],
+          ':f': row[format],
+          ':d': row[data],
+          ':g': row[generation],
           ':n': { S: ledger.version },
           ':v': { S: old.version },
         } as Row,

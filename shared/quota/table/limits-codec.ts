@@ -33,7 +33,6 @@ const groupSchema = z.object({
     })
     .optional(),
   hard: z.record(z.string(), z.string()),
-  /** The first release ignores these, and so enforces the limit without its grants. */
   steps: z.record(z.string(), z.array(z.tuple([z.number(), z.string()]))).optional(),
 });
 type Group = z.output<typeof groupSchema>;

@@ -1,35 +1,26 @@
 import { TABLE_KEYS } from '../../deployment/function-table.ts';
 import type { Items, Kind } from '../ledger/items.ts';
 import { type Page, UnreadableItemError } from '../ledger/store.ts';
-import { ATTRIBUTES, keyRow, number, type Row, required, type StoredFormat } from './attributes.ts';
-import { FORMAT_1 } from './format-1.ts';
-import { FORMAT_2 } from './format-2.ts';
+import { ATTRIBUTES, keyRow, number, type Row, required } from './attributes.ts';
+import { readItem, writeItem } from './packed-codecs.ts';
 
-/** Every format that has been released, oldest first. None is ever taken out. */
-export const FORMATS: readonly StoredFormat[] = [FORMAT_1, FORMAT_2];
+/** The format in which every item is written. docs/development.md says when a change needs a new one. */
+export const FORMAT = 3;
 
-/** The newest format. */
-export const FORMAT = Math.max(...FORMATS.map((format) => format.number));
+/** Gives today's item for a row in an earlier format. */
+export type EarlierReader = <K extends Kind>(kind: K, row: Row, format: number) => Items[K];
 
-/**
- * Writes an item in the oldest format that can hold it. Functions of the previous release keep running for some
- * minutes after a deploy, and come back after a rollback. They can thus read everything that uses nothing new.
- */
-export function toRow<K extends Kind>(kind: K, item: Items[K], formats = FORMATS): Row {
-  const format = formats.find((each) => each.canWrite(kind, item));
-  if (format === undefined) throw new Error(`No stored format can hold this ${kind}`);
-  return { ...keyRow(kind, item), [ATTRIBUTES.format]: number(format.number), ...format.write(kind, item) };
+export function toRow<K extends Kind>(kind: K, item: Items[K]): Row {
+  return { ...keyRow(kind, item), [ATTRIBUTES.format]: number(FORMAT), ...writeItem(kind, item) };
 }
 
 /** Reads a row in the format that it names. Throws an UnreadableItemError, and never guesses. */
-export function fromRow<K extends Kind>(kind: K, row: Row, formats = FORMATS): Items[K] {
+export function fromRow<K extends Kind>(kind: K, row: Row, readEarlier?: EarlierReader): Items[K] {
   try {
-    const named = Number(required(row, ATTRIBUTES.format, 'N'));
-    const format = formats.find((each) => each.number === named);
-    if (format !== undefined) return format.read(kind, row);
-    throw new Error(
-      `It has format ${named}, and this version of Bursar reads ${formats.map((each) => each.number).join(', ')}`,
-    );
+    const format = Number(required(row, ATTRIBUTES.format, 'N'));
+    if (format === FORMAT) return readItem(kind, row);
+    if (format < FORMAT && readEarlier !== undefined) return readEarlier(kind, row, format);
+    throw new Error(`It has format ${format}, and this version of Bursar has format ${FORMAT}`);
   } catch (cause) {
     const key = `${row[TABLE_KEYS.partition]?.S} ${row[TABLE_KEYS.sort]?.S}`;
     throw new UnreadableItemError(`The stored item ${key} cannot be read`, { cause });
@@ -37,11 +28,15 @@ export function fromRow<K extends Kind>(kind: K, row: Row, formats = FORMATS): I
 }
 
 /** Reads each row on its own, so that the caller can decide what an unreadable one means. */
-export function fromRows<K extends Kind>(kind: K, rows: readonly Row[]): Omit<Page<Items[K]>, 'next'> {
+export function fromRows<K extends Kind>(
+  kind: K,
+  rows: readonly Row[],
+  readEarlier?: EarlierReader,
+): Omit<Page<Items[K]>, 'next'> {
   const [items, unreadable]: [Items[K][], UnreadableItemError[]] = [[], []];
   for (const row of rows) {
     try {
-      items.push(fromRow(kind, row));
+      items.push(fromRow(kind, row, readEarlier));
     } catch (fault) {
       unreadable.push(fault as UnreadableItemError);
     }

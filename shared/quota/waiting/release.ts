@@ -1,9 +1,8 @@
 import type { Timing } from '../../deployment/environment.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { ClusterContext } from '../ledger/context.ts';
-import type { Placed, Waiter } from '../ledger/items.ts';
+import type { Waiter } from '../ledger/items.ts';
 import { readObject } from '../ledger/observed-objects.ts';
-import { placeOf } from '../ledger/places.ts';
 import type { QuotaListCache } from '../ledger/quota-records.ts';
 import { readLedger } from '../ledger/read-ledger.ts';
 import { isReleasable } from '../ledger/waiters.ts';
@@ -21,8 +20,8 @@ const MAX_ROUNDS = 50;
 const PASS_MS = 3000;
 
 /** A pod that keeps room from others, or is shown as next, must really be waiting. What was last seen of it tells. */
-async function dropIfStale({ store }: ClusterContext, waiter: Waiter, place: Placed): Promise<boolean> {
-  const object = await readObject(store, { ...waiter, resource: 'pods', spread: place.spread });
+async function dropIfStale({ store }: ClusterContext, waiter: Waiter): Promise<boolean> {
+  const object = await readObject(store, { ...waiter, resource: 'pods' });
   if (object !== undefined && isReleasable(object)) return false;
   return store.remove('waiter', waiter);
 }
@@ -69,7 +68,7 @@ export async function releaseWaiting(
         plan.every(({ kind }) => kind !== 'fits'))
     ) {
       const judge = queues.find(({ heads }) => heads.some(({ waiters }) => waiters.includes(first)))?.judges[0];
-      changed = judge !== undefined && (await dropIfStale(context, first, placeOf(judge.member)));
+      changed = judge !== undefined && (await dropIfStale(context, first));
     }
 
     const outcomes = new Map<Verdict, Verdict | undefined>();

@@ -128,7 +128,7 @@ export function kubeCluster({ kube, discovery, settings, telemetry }: ClusterAcc
     },
     async readGrants(quota) {
       const objects = await kube.list(pathOf(QUOTA_GRANTS)).catch((fault: unknown) => {
-        // The manifests of the first release have neither the kind nor the right to read it.
+        // Grants only raise limits, so a cluster whose manifests lack the kind or the right can do without them.
         if (hasStatus(fault, 403, 404)) return [];
         throw fault;
       });

@@ -142,9 +142,9 @@ it('counts each hour once, at whichever read the audit records and forgets a pod
   for (let moment = 0; moment <= interrupted; moment++) {
     for (const crashes of [false, true]) {
       const cluster = `race-${moment}-${crashes}`;
-      const place = { cluster, namespace: 'a', spread: true };
+      const place = { cluster, namespace: 'a' };
       const record = {
-        ...{ clusterName: cluster, cluster, quota: 'q', member: cluster, version: 'v', layout: 'spread' },
+        ...{ clusterName: cluster, cluster, quota: 'q', member: cluster, version: 'v' },
         ...{ selector: {}, counted: ['pods'], leaving: [] },
       };
       const last = { usage: new Map(), traits: {}, run };

@@ -53,7 +53,7 @@ async function readTenures(
   record: QuotaRecord,
 ): Promise<{ tenures: Tenure[]; departures: Departure[] }> {
   // A departure is written before its subtotal is deleted, so in this order one of them is found.
-  const subtotals = await readAt(store, 'subtotal', { ...placeOf(record), spread: true });
+  const subtotals = await readAt(store, 'subtotal', placeOf(record));
   const departures = await readDepartures(store, record.member, subtotals);
   const current = subtotals.flatMap(({ since, ...rest }) =>
     since === undefined ? [] : { ...rest, since, until: Number.POSITIVE_INFINITY },
@@ -110,7 +110,7 @@ async function measureWindow(
   const entries = await mapConcurrently(
     tenures.filter(({ since, until }) => since < window.end && until > window.start),
     async ({ namespace, branch, since, until }) => {
-      const pods = await historyOf({ cluster: record.cluster, namespace, spread: true });
+      const pods = await historyOf({ cluster: record.cluster, namespace });
       const own = pods
         .flatMap(({ footprint, last }) => footprint ?? last ?? [])
         .flatMap((footprint) => {
@@ -156,7 +156,6 @@ export async function recordSpending(
 ): Promise<void> {
   const { store } = context;
   const { clusterName, quota } = record;
-  if (record.layout !== 'spread') return;
   const meter = await store.get('meter', record);
   const { tenures, departures } = await readTenures(context, record);
   const start = unrecordedSince(meter, tenures, until);

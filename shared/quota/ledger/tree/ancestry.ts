@@ -55,7 +55,7 @@ async function walkUp({ cluster }: ClusterContext, quota: Quota): Promise<{ abov
   return { above, problem: { reason: 'TreeTooDeep', message } };
 }
 
-export async function readAncestry(context: ClusterContext, quota: Quota, own: QuotaRecord): Promise<Ancestry> {
+export async function readAncestry(context: ClusterContext, quota: Quota): Promise<Ancestry> {
   const { store, cluster } = context;
   const { above, problem } = await walkUp(context, quota);
   const levels: Level[] = [];
@@ -66,8 +66,6 @@ export async function readAncestry(context: ClusterContext, quota: Quota, own: Q
     if (record === undefined || applied === undefined || ledger === undefined) return { levels: [], pending: true };
     levels.push({ quota: each, record: { ...record, applied }, ledger });
   }
-  // The quotas of a tree count the same observed objects, so they must all have left the shared partitions.
-  if (levels.length > 0 && own.layout !== 'spread') return { levels: [], pending: true };
   return { levels, problem };
 }
 

@@ -72,7 +72,6 @@ export async function joinAncestors(
     const current = lists(level.record) ? level.record : await adoptDescendants(context, level.record);
     if (current.version !== level.record.version) await scheduleReconcile(context, [current]);
     if (current.member !== level.record.member || current.applied === undefined) throw new QuotaChangedError();
-    if (current.layout !== 'spread') return { levels: [], pending: true };
     if (!lists(current)) {
       // The quota's own record may have moved on, and then so has the entry.
       if ((await context.store.get('quota', record))?.version !== record.version) throw new QuotaChangedError();

@@ -22,7 +22,7 @@ async function quotaOver(count: number, labels = {}) {
   const cluster = uniqueName('cluster');
   const context = { ...systemContext(store), cluster: { id: cluster, name: cluster } };
   const selector = { matchExpressions: [{ key: 'other', operator: 'DoesNotExist' }] };
-  const record = { clusterName: cluster, quota: 'q', cluster, member: 'm', version: '1', layout: 'spread' };
+  const record = { clusterName: cluster, quota: 'q', cluster, member: 'm', version: '1' };
   await store.put('quota', { ...record, selector, counted: [], leaving: [] });
   const places = Array.from({ length: count }, (_, index) => ({ cluster, namespace: `n${index}`, at: 0 }));
   const labelled = places.map((place) => ({ ...place, state: { ...place, rv: 1n, labels }, objects: [] }));
@@ -48,7 +48,7 @@ async function quotaOver(count: number, labels = {}) {
     Number(
       (totalUsage(usagesIn(await readAt(store, 'subtotal', placeOf(record)))).get('pods')?.nanos ?? 0n) / ONE.nanos,
     );
-  return { apply, pods, context, stored: () => readHistory(store, { ...places[0], spread: true }) };
+  return { apply, pods, context, stored: () => readHistory(store, places[0]) };
 }
 
 const created = (name) => ({ uid: name, name, resource: 'pods', rv: 2n, usageVersion: 1, footprint });

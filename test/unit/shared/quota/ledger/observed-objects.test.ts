@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { readHistory, readObject, writeObjects } from '../../../../../shared/quota/ledger/observed-objects.ts';
 import { createMemoryStore, MemoryTable } from '../../../../simulation/memory-store.ts';
 
-const pod = { cluster: 'c', namespace: 'oil', spread: true, resource: 'pods', name: 'p', uid: 'u', rv: 1n };
+const pod = { cluster: 'c', namespace: 'oil', resource: 'pods', name: 'p', uid: 'u', rv: 1n };
 
 /** A table in which the pod's tombstone replaces it just after one request, whichever kind that was for. */
 function tableOfEndingPod(firstAnswered: string) {

@@ -1,3 +1,5 @@
+// Most items are stored as JSON in one attribute.
+
 import * as z from 'zod';
 import { TABLE_EXPIRY, TABLE_KEYS } from '../../deployment/function-table.ts';
 import { ZERO } from '../../kubernetes/quantity.ts';
@@ -5,9 +7,8 @@ import type { LabelSelector } from '../../kubernetes/selector.ts';
 import { integerCodec } from '../../plumbing/integer-codec.ts';
 import type { Items, Kind, Ledger, MissingObjects, QuotaRecord } from '../ledger/items.ts';
 import { rankOf } from '../ledger/keys.ts';
-import type { Limit } from '../spec/limits.ts';
-import { footprintCodec, readAmount, scopedUsageCodec } from '../usage/codecs.ts';
-import { ATTRIBUTES, number, type Row, required, type StoredFormat, usedValue } from './attributes.ts';
+import { readAmount, scopedUsageCodec } from '../usage/codecs.ts';
+import { ATTRIBUTES, number, type Row, required, usedValue } from './attributes.ts';
 import { limitsCodec } from './limits-codec.ts';
 
 const text = z.string();
@@ -20,9 +21,6 @@ const enforcement = {
   off: z.literal(true).optional(),
   mirrored: z.literal(true).optional(),
 };
-// These two are written only in format 2, which shares these schemas.
-const layout = z.enum(['moving', 'spread']).optional();
-const spread = z.literal(true).optional();
 const inNamespace = { cluster: text, namespace: text };
 
 export const signedCodec = z.codec(z.string().regex(/^-?\d{1,80}$/), z.bigint(), { decode: BigInt, encode: String });
@@ -51,7 +49,6 @@ const ledgerData = z.object({
         clusterName: text,
         quota: text,
         ...enforcement,
-        layout,
         ancestors: z.array(ancestor).readonly().optional(),
         hasChildren: flag,
       }),
@@ -59,6 +56,7 @@ const ledgerData = z.object({
     .readonly(),
   limits: limitsCodec,
   edition: text,
+  frozen: flag,
 });
 
 const quotaRecordCodec = z.codec(
@@ -76,7 +74,7 @@ const quotaRecordCodec = z.codec(
     leaving: texts.readonly(),
     enforcing: text.optional(),
     released: z.object({ by: text, at: time }).optional(),
-    layout,
+    upgradingFrom: z.number().optional(),
     lineage: z
       .object({
         id: text,
@@ -101,7 +99,7 @@ const quotaRecordCodec = z.codec(
   },
 );
 
-type JsonKind = Exclude<Kind, 'ledger' | 'tombstone' | 'meterDay'>;
+type JsonKind = Exclude<Kind, 'ledger' | 'object' | 'tombstone' | 'subtotal' | 'meterDay'>;
 
 const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
   quota: quotaRecordCodec,
@@ -121,21 +119,8 @@ const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
     contested: z.literal(true).optional(),
     deadline: z.number().optional(),
     branch: text.optional(),
-    spread,
-  }),
-  object: z.object({
-    ...inNamespace,
-    uid: text,
-    resource: text,
-    name: text.optional(),
-    rv: integerCodec,
-    usageVersion: z.number(),
-    footprint: footprintCodec.optional(),
-    last: footprintCodec.optional(),
-    at: time,
   }),
   namespace: z.object({ ...inNamespace, rv: integerCodec, labels: z.record(text, text).optional(), at: time }),
-  subtotal: z.object({ ...inNamespace, member: text, version: text, parts: mapOf(z.array(scopedUsageCodec)) }),
   task: z.object({
     clusterName: text,
     work: z.discriminatedUnion('kind', [
@@ -187,7 +172,6 @@ const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
     totals: mapOf(z.object({ start: time, amount: signedCodec })),
   }),
   fleetSummary: z.object({ ledger: text, settled: text, usage: mapOf(z.array(scopedUsageCodec)) }),
-  upgrade: z.object({ clusterName: text, moveAt: time }),
   refusal: z.object({
     member: text,
     namespace: text,
@@ -250,8 +234,13 @@ const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
 };
 
 function ledgerAttributes(ledger: Ledger): Row {
-  const { members, counters, generation, limitSetId, open, holds, heldSince, asOf } = ledger;
-  const data = z.encode(ledgerData, { members, limits: counters.map(({ limit }) => limit), edition: limitSetId });
+  const { members, counters, generation, limitSetId, open, holds, heldSince, asOf, frozen } = ledger;
+  const data = z.encode(ledgerData, {
+    members,
+    limits: counters.map(({ limit }) => limit),
+    edition: limitSetId,
+    frozen,
+  });
   return {
     [ATTRIBUTES.data]: { S: JSON.stringify(data) },
     [ATTRIBUTES.generation]: { S: generation },
@@ -267,7 +256,7 @@ function ledgerAttributes(ledger: Ledger): Row {
 /** Far longer than a hold lasts. */
 const MISSING_SECONDS = 3600;
 
-function write<K extends Kind>(kind: K, item: Items[K]): Row {
+export function writeJson<K extends Kind>(kind: K, item: Items[K]): Row {
   const rank = rankOf(kind, item);
   const row: Row = {};
   if (rank !== undefined) row[ATTRIBUTES.rank] = number(rank);
@@ -281,7 +270,7 @@ function write<K extends Kind>(kind: K, item: Items[K]): Row {
 }
 
 function readLedger(row: Row, data: unknown): Ledger {
-  const { members, limits, edition } = ledgerData.parse(data);
+  const { members, limits, edition, frozen } = ledgerData.parse(data);
   const used = required(row, ATTRIBUTES.used, 'S').slice(1, -1).split(',');
   return {
     id: required(row, TABLE_KEYS.partition, 'S').slice('ledger#'.length),
@@ -289,6 +278,7 @@ function readLedger(row: Row, data: unknown): Ledger {
     limitSetId: edition,
     version: required(row, ATTRIBUTES.version, 'S'),
     open: row[ATTRIBUTES.open]?.BOOL === true,
+    ...(frozen && { frozen }),
     members,
     counters: limits.map((limit, index) => ({
       limit,
@@ -301,28 +291,9 @@ function readLedger(row: Row, data: unknown): Ledger {
   };
 }
 
-function read<K extends Kind>(kind: K, row: Row): Items[K] {
+export function readJson<K extends Kind>(kind: K, row: Row): Items[K] {
   const data: unknown = JSON.parse(required(row, ATTRIBUTES.data, 'S'));
   if (kind === 'ledger') return readLedger(row, data) as Items[K];
   const item = DATA[kind as JsonKind].parse(data);
   return ('count' in item ? { ...item, count: Number(required(row, ATTRIBUTES.count, 'N')) } : item) as Items[K];
 }
-
-function limitsIn(item: Items[Kind]): readonly Limit[] {
-  if ('counters' in item) return item.counters.map(({ limit }) => limit);
-  return ('applied' in item && item.applied?.limits) || [];
-}
-
-/**
- * The first release would look for a moved quota's items in the wrong place, and would take a derived limit or a node class for an
- * ordinary one. So it must not be able to read them.
- */
-function canWrite<K extends Kind>(kind: K, item: Items[K]): boolean {
-  if (kind === 'meterDay') return false;
-  const parts: readonly object[] = 'members' in item ? item.members : [item];
-  const moved = parts.some((part) => ('layout' in part && part.layout) || ('spread' in part && part.spread));
-  return !moved && limitsIn(item).every(({ role, nodeClass }) => role === undefined && nodeClass === undefined);
-}
-
-/** The format of the first release. */
-export const FORMAT_1: StoredFormat = { number: 1, canWrite, write, read };

@@ -1,4 +1,3 @@
-// Format 2 is for quotas that have partitions of their own. Ledgers, quota records and holds are written as in format 1.
 // Every event reads observed objects and writes a subtotal, so those leave out what their keys already say.
 
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
@@ -9,8 +8,8 @@ import { integerCodec } from '../../plumbing/integer-codec.ts';
 import type { Items, Kind, MeterDay, ObservedObject, Subtotal } from '../ledger/items.ts';
 import { rankOfObject } from '../ledger/keys.ts';
 import { footprintCodec, scopedUsageCodec } from '../usage/codecs.ts';
-import { ATTRIBUTES, number, type Row, required, type StoredFormat } from './attributes.ts';
-import { FORMAT_1, flowsCodec, mapOf, signedCodec } from './format-1.ts';
+import { ATTRIBUTES, number, type Row, required } from './attributes.ts';
+import { flowsCodec, mapOf, readJson, signedCodec, writeJson } from './json-codecs.ts';
 
 /** The resource, name, `rv`, usage version, time and footprint. In a tombstone, that is the last footprint. */
 const objectData = z.tuple([
@@ -77,7 +76,7 @@ function readObject(row: Row, part: 'footprint' | 'last'): ObservedObject {
     ...(name !== null && { name }),
     ...(footprint !== null && { [part]: footprint }),
   };
-  return { cluster, namespace, uid, resource, rv, usageVersion, at, spread: true, ...optional };
+  return { cluster, namespace, uid, resource, rv, usageVersion, at, ...optional };
 }
 
 function deflated<Value>(codec: z.ZodType<Value>, value: Value): AttributeValue {
@@ -91,7 +90,7 @@ function inflated<Value>(codec: z.ZodType<Value>, attribute: AttributeValue | un
 }
 
 /** The parts of a subtotal repeat the same names, and compressed they mostly fit in one write unit. */
-function writeSubtotal({ version, parts, branch, since, spending }: Subtotal): Row {
+function writeSubtotal({ version, parts, branch, since, spending, unlisted }: Subtotal): Row {
   const data = [...parts].map(([prefix, usages]): z.output<typeof partsData>[number] => [prefix, [...usages]]);
   return {
     [ATTRIBUTES.version]: { S: version },
@@ -99,14 +98,17 @@ function writeSubtotal({ version, parts, branch, since, spending }: Subtotal): R
     ...(branch && { [ATTRIBUTES.branch]: { S: branch } }),
     ...(since && { [ATTRIBUTES.time]: number(since) }),
     ...(spending && { [ATTRIBUTES.spending]: deflated(spendingData, spending) }),
+    ...(unlisted && { [ATTRIBUTES.unlisted]: { L: unlisted.map((S) => ({ S })) } }),
   };
 }
 
 function readSubtotal(row: Row): Subtotal {
   const { cluster, owner: member, last: namespace } = readKeys(row);
   const [branch, since, spending] = [row[ATTRIBUTES.branch]?.S, row[ATTRIBUTES.time]?.N, row[ATTRIBUTES.spending]];
+  const unlisted = row[ATTRIBUTES.unlisted]?.L?.flatMap(({ S }) => S ?? []);
   return {
-    ...{ cluster, member, namespace, spread: true },
+    ...{ cluster, member, namespace },
+    ...(unlisted && { unlisted }),
     version: required(row, ATTRIBUTES.version, 'S'),
     parts: new Map(inflated(partsData, row[ATTRIBUTES.data])),
     ...(branch && { branch }),
@@ -115,19 +117,18 @@ function readSubtotal(row: Row): Subtotal {
   };
 }
 
-function write<K extends Kind>(kind: K, item: Items[K]): Row {
+/** Every attribute but the keys and the format's number. */
+export function writeItem<K extends Kind>(kind: K, item: Items[K]): Row {
   if (kind === 'object' || kind === 'tombstone') return writeObject(item as ObservedObject);
   if (kind === 'subtotal') return writeSubtotal(item as Subtotal);
-  if (kind !== 'meterDay') return FORMAT_1.write(kind, item);
+  if (kind !== 'meterDay') return writeJson(kind, item);
   const day = item as MeterDay;
   return { [ATTRIBUTES.version]: { S: day.version }, [ATTRIBUTES.data]: deflated(meterDayData, day) };
 }
 
-function read<K extends Kind>(kind: K, row: Row): Items[K] {
+export function readItem<K extends Kind>(kind: K, row: Row): Items[K] {
   if (kind === 'object' || kind === 'tombstone')
     return readObject(row, kind === 'object' ? 'footprint' : 'last') as Items[K];
   if (kind === 'subtotal') return readSubtotal(row) as Items[K];
-  return kind === 'meterDay' ? (inflated(meterDayData, row[ATTRIBUTES.data]) as Items[K]) : FORMAT_1.read(kind, row);
+  return kind === 'meterDay' ? (inflated(meterDayData, row[ATTRIBUTES.data]) as Items[K]) : readJson(kind, row);
 }
-
-export const FORMAT_2: StoredFormat = { number: 2, canWrite: () => true, write, read };

@@ -1,0 +1,8 @@
+import type { Store } from '../ledger/store.ts';
+import { createDynamoStore, type StoreOptions } from '../table/dynamo-store.ts';
+import { readEarlier } from './earlier-rows.ts';
+
+/** A store that reads every released format. Code that writes ledgers or quota records adds `fencing` or `upgrading`. */
+export function openTable(table: string, options: StoreOptions = {}): Store {
+  return createDynamoStore(table, { ...options, readEarlier });
+}

@@ -1,0 +1,118 @@
+// The upgrade from an earlier release. docs/protocol.md gives the steps, G1 to G4. Each is a conditional write or can be
+// repeated, so several workers may run it at once, and any of them may die.
+
+import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../ledger/compare-and-swap.ts';
+import type { Context } from '../ledger/context.ts';
+import type { Items, Ledger, QuotaRecord } from '../ledger/items.ts';
+import { type Page, type Store, UnreadableItemError } from '../ledger/store.ts';
+import { scheduleReconcile } from '../ledger/tasks.ts';
+import { fenceLedger } from './fence.ts';
+import { type Found, SHARED_FORMAT } from './formats.ts';
+import { carrySharedItems } from './shared-partitions.ts';
+
+/** A ledger that does not exist yet is created empty, or a slow worker of the earlier release could still create it. */
+async function fenceLedgersOf(context: Context, { applied, leaving }: QuotaRecord): Promise<void> {
+  const { store, random } = context;
+  for (const id of [...leaving, ...(applied ? [applied.ledger] : [])]) {
+    const stamps = { generation: random(), limitSetId: random(), version: random() };
+    const empty = { id, ...stamps, open: false, members: [], counters: [], holds: 0n };
+    await store.put('ledger', empty, { version: undefined });
+    await fenceLedger(context, await store.get('ledger', { id }));
+  }
+}
+
+/** An earlier audit skips the pods that it cannot read, and would record too little. It stops at a meter that it cannot read. */
+async function fenceMeter(context: Context, { clusterName, quota }: QuotaRecord): Promise<void> {
+  const { store } = context;
+  await compareAndSwap(context, orFail(`The meter of ${quota}`), async () => {
+    const meter = (await store.get('meter', { clusterName, quota })) ?? { clusterName, quota, recordedUntil: 0 };
+    return (await store.put('meter', meter, 'current')) || CONFLICT;
+  });
+}
+
+/** All that must be done for a quota before today's code works on it. A later change to its items adds its step here. */
+async function upgradeItems(context: Context, record: QuotaRecord): Promise<Partial<QuotaRecord>> {
+  // rule: fence-before-carrying
+  await fenceLedgersOf(context, record);
+  await scheduleReconcile(context, [record]);
+  if (record.upgradingFrom !== SHARED_FORMAT) {
+    await fenceMeter(context, record);
+    return {};
+  }
+  await carrySharedItems(context, record);
+  // This has the quota counted from its cluster again, from the start.
+  return { enforcing: undefined, counting: undefined };
+}
+
+async function upgradeQuota(context: Context, found: QuotaRecord | undefined): Promise<QuotaRecord | undefined> {
+  if (found?.upgradingFrom === undefined) return found;
+  const { store } = context;
+  return compareAndSwap<QuotaRecord | undefined>(context, orFail(`The record of ${found.quota}`), async () => {
+    const stored: Found<QuotaRecord> | undefined = await store.get('quota', found);
+    if (stored?.upgradingFrom === undefined) return stored;
+    const { earlier, ...record } = stored;
+    // G1: once the record is in today's format, the earlier release cannot take the quota to another ledger or layout.
+    const fenced = earlier ? { ...record, version: context.random() } : record;
+    if (earlier && !(await store.put('quota', fenced, { version: record.version }))) return CONFLICT;
+
+    const { upgradingFrom: _, ...rest } = fenced;
+    const upgraded = { ...rest, ...(await upgradeItems(context, fenced)), version: context.random() };
+    return (await store.put('quota', upgraded, { version: fenced.version })) ? upgraded : CONFLICT;
+  });
+}
+
+/** Fences a ledger, and thaws it once all its members have been upgraded, whichever cluster they are in (G4). */
+async function upgradeLedger(context: Context, found: Ledger | undefined): Promise<Ledger | undefined> {
+  const { store } = context;
+  const fenced = await fenceLedger(context, found);
+  if (!fenced?.frozen) return fenced;
+  // rule: thaw-after-every-member
+  await mapConcurrently(fenced.members, async (member) => upgradeQuota(context, await store.get('quota', member)));
+  // Nothing else changes the version of a frozen ledger, so a write that is refused has lost to another thaw.
+  const { frozen: _, ...thawed } = fenced;
+  await store.amend(fenced, { ...thawed, version: context.random() });
+  return store.get('ledger', fenced);
+}
+
+type FaultReporter = (fault: UnreadableItemError) => void;
+
+/** A quota whose upgrade fails counts as unreadable, and so holds up no other. */
+async function upgradePage(
+  context: Context,
+  page: Page<QuotaRecord>,
+  report: FaultReporter,
+): Promise<Page<QuotaRecord>> {
+  if (page.items.every(({ upgradingFrom }) => upgradingFrom === undefined)) return page;
+  const unreadable = [...(page.unreadable ?? [])];
+  const records = await mapConcurrently(page.items, (record) =>
+    upgradeQuota(context, record).catch((cause: unknown) => {
+      const fault = new UnreadableItemError(`The quota ${record.quota} cannot be upgraded`, { cause });
+      unreadable.push(fault);
+      report(fault);
+      return undefined;
+    }),
+  );
+  return { ...page, items: records.filter((record) => record !== undefined), unreadable };
+}
+
+/**
+ * The context of a worker, whose store upgrades each quota record and ledger before it hands that out. So the first
+ * heartbeat after a deploy starts the upgrade, and no other code meets a quota that is half-way through it.
+ */
+export function upgrading(context: Context, report: FaultReporter): Context {
+  const { store } = context;
+  const get: Store['get'] = async (kind, identity) => {
+    type Item = Items[typeof kind] | undefined;
+    const item = await store.get(kind, identity);
+    if (kind === 'ledger') return (await upgradeLedger(context, item as Ledger | undefined)) as Item;
+    return kind === 'quota' ? ((await upgradeQuota(context, item as QuotaRecord | undefined)) as Item) : item;
+  };
+  const page: Store['page'] = async (kind, ...where) => {
+    const found = await store.page(kind, ...where);
+    return kind === 'quota'
+      ? ((await upgradePage(context, found as Page<QuotaRecord>, report)) as typeof found)
+      : found;
+  };
+  return { ...context, store: { ...store, get, page } };
+}
