@@ -8,7 +8,9 @@ import { EVERY_SHAPE, RELEASED_SHAPES, SAMPLES } from './samples.ts';
 import { kindOf, storedRows } from './stored-rows.ts';
 
 const rows = storedRows('format-3.json');
-const released = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json'].flatMap(storedRows).filter(kindOf);
+const released = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json']
+  .flatMap(storedRows)
+  .filter(kindOf);
 
 test.each(released.map((row, index) => [kindOf(row), row.f.N, row, RELEASED_SHAPES[index][1]]))(
   'a %s of format %s still opens',
@@ -24,7 +26,8 @@ test("today's rows are read and written as their file has them", () => {
   expect(FORMAT).toBe(3);
   expect(rows.map((row) => [kindOf(row), fromRow(kindOf(row), row)])).toEqual(EVERY_SHAPE);
   // Two versions of zlib may compress the same text differently.
-  const inflated = (row) => Object.entries(row).map(([name, value]) => [name, value.B ? inflateRawSync(value.B) : value]);
+  const inflated = (row) =>
+    Object.entries(row).map(([name, value]) => [name, value.B ? inflateRawSync(value.B) : value]);
   expect(EVERY_SHAPE.map(([kind, item]) => inflated(toRow(kind, item)))).toEqual(rows.map(inflated));
 });
 

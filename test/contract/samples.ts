@@ -297,10 +297,7 @@ const OF_FORMAT_2: typeof VARIANTS = [
   ],
   ['hold', { ...SAMPLES.hold, branch: member }],
   ['subtotal', { ...SAMPLES.subtotal, branch: member }],
-  [
-    'subtotal',
-    { ...SAMPLES.subtotal, since: AT, spending: { series: '0a1b2c3d+', parts: new Map([['7', FLOWS]]) } },
-  ],
+  ['subtotal', { ...SAMPLES.subtotal, since: AT, spending: { series: '0a1b2c3d+', parts: new Map([['7', FLOWS]]) } }],
   [
     'tombstone',
     {
@@ -388,7 +385,13 @@ const FORMAT_2_ADDITIONS: typeof VARIANTS = [
 ];
 
 /** What the rows of the released formats mean today, in the order of their files. */
-export const RELEASED_SHAPES = [...Object.entries(SAMPLES), ...VARIANTS, ...ADDITIONS, ...OF_FORMAT_2, ...FORMAT_2_ADDITIONS] as typeof VARIANTS;
+export const RELEASED_SHAPES = [
+  ...Object.entries(SAMPLES),
+  ...VARIANTS,
+  ...ADDITIONS,
+  ...OF_FORMAT_2,
+  ...FORMAT_2_ADDITIONS,
+] as typeof VARIANTS;
 
 /** Kinds and fields that only today's format has. */
 const UNRELEASED_SHAPES: typeof VARIANTS = [

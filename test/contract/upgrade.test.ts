@@ -44,7 +44,10 @@ async function tableWith(rows) {
   for (const Item of rows) await table.client.send(new PutItemCommand({ TableName: table.name, Item }));
   const plain = systemContext(openTable(table.name, { client: table.access }));
   const faults = [];
-  const worker = { ...upgrading(plain, (fault) => faults.push(fault.message)), cluster: { id: cluster, name: clusterName } };
+  const worker = {
+    ...upgrading(plain, (fault) => faults.push(fault.message)),
+    cluster: { id: cluster, name: clusterName },
+  };
   const scan = async () => (await table.client.send(new ScanCommand({ TableName: table.name }))).Items;
   const pods = async () => {
     const subtotals = await readAt(plain.store, 'subtotal', { cluster, member });
@@ -66,7 +69,9 @@ test.each([
   expect(await pods()).toBe(used);
   expect(await plain.store.get('quota', SAMPLES.quota)).not.toHaveProperty('upgradingFrom');
   const stored = await scan();
-  const fenced = stored.filter(({ pk, sk }) => pk.S === 'ledger#fleet/oil' || (pk.S.startsWith('policy') && sk.S === 'oil'));
+  const fenced = stored.filter(
+    ({ pk, sk }) => pk.S === 'ledger#fleet/oil' || (pk.S.startsWith('policy') && sk.S === 'oil'),
+  );
   expect(fenced.map(({ f }) => f.N)).toEqual(['3', '3']);
 });
 
@@ -93,7 +98,11 @@ test('mirror marks and waiting pods outlast the shared partitions', async () => 
   const turn = { priority: 0, since: 1, releasable: true };
   const mirror = { resource: 'resourcequotas', rv: String(MIRROR_RV), footprint: undefined };
   const gated = { name: 'gated', footprint: { traits: { kind: 'pod', gated: true }, usage: {}, turn } };
-  const { plain, scan, deleteShared } = await tableWith([...FIRST, sharedObject('m', mirror), sharedObject('g', gated)]);
+  const { plain, scan, deleteShared } = await tableWith([
+    ...FIRST,
+    sharedObject('m', mirror),
+    sharedObject('g', gated),
+  ]);
   await deleteShared();
   expect((await scan()).filter(({ pk }) => /^(hold|subtotal|claim)#[^#]+$/.test(pk.S))).toEqual([]);
   const read = (uid: string, resource: string, name: string) =>

@@ -9,7 +9,7 @@ import type { ReservationObserver } from '../../shared/quota/ledger/reserve.ts';
 import { WEBHOOK_TIMEOUT_SECONDS } from '../../shared/quota/spec/webhook.ts';
 import { scopedUsageAt } from '../../shared/quota/usage/scoped-usage.ts';
 import type { ApiServer, Result } from './api-server.ts';
-import { contextOf, TIMING } from './functions.ts';
+import { deployedContextOf, TIMING } from './functions.ts';
 import type { TenantQuota, Webhook, Write } from './model.ts';
 import { connect, latency } from './network.ts';
 import type { Process } from './scheduler.ts';
@@ -83,9 +83,10 @@ async function runReview({ server, webhooks, write, at }: Call, self: Process): 
   // These are the quotas that the request must count against, as they stand when the review begins.
   const owed = levelsOf(world, webhooks);
   const charged = new Set<TenantQuota>();
+  const deployed = deployedContextOf(world, self, connect(world, self, true), 'admission');
   const context: ReviewContext = {
-    ...contextOf(world, self, connect(world, self, true)),
-    caches: world.dice.pick(world.admissionCaches),
+    ...deployed.context,
+    caches: deployed.earlier?.admissionCaches ?? world.dice.pick(world.admissionCaches),
     heartbeatMs: TIMING.heartbeatSeconds * 1000,
     // The time that the call has waited for an environment is lost to the review.
     deadline: at + world.reviewWaitMs + DECIDING_MS,

@@ -167,12 +167,12 @@ const MAX_RELEASE_ROUNDS = 3;
 
 /** The third promise. */
 export async function expectConvergence(world: World): Promise<void> {
+  world.earlier?.finish();
   world.weather = CALM;
   world.admissionPool.size = Number.POSITIVE_INFINITY;
   world.thresholds = { ...world.thresholds, countTurnMs: Number.POSITIVE_INFINITY };
   await rest(world);
   const hadGatedPods = world.servers.some(({ things }) => [...things.values()].some(({ state }) => state.gatedAt));
-  const toMove = world.table.all('quota').some(({ layout }) => layout !== 'spread');
   for (const server of world.servers) {
     server.darkUntil = 0;
     server.forbiddenUntil = 0;
@@ -180,9 +180,6 @@ export async function expectConvergence(world: World): Promise<void> {
     world.table.put('heartbeat', { clusterName: server.name, sentAt: world.clock(), unwatched: [] });
   }
   for (const server of world.servers) await world.finish('audit', (self) => runAuditOf(server, self, true));
-  // The holds that a move has copied are left for the audit after it.
-  for (const server of toMove ? world.servers : [])
-    await world.finish('audit', (self) => runAuditOf(server, self, true));
   // An audit can publish an edit that a fleet's other quotas have yet to follow. It leaves them a task for that.
   if (world.table.all('ledger').some(({ id }) => id.startsWith('fleet/'))) await beatEverywhere(world);
   // The quotas of a tree wait for each other, a level at a time.

@@ -141,25 +141,6 @@ export const EDIT_CASES: Record<string, SmallCase> = {
         }),
     },
   },
-  'unlistable-in-mid-move': {
-    prepare: ({ table }) => table.put('upgrade', { clusterName: 'one', moveAt: Number.MAX_SAFE_INTEGER }),
-    quotas: { x: { hard: { storage: 2 } } },
-    constant: [],
-    race: {
-      async user(scene, self) {
-        const { server } = scene;
-        await scene.interrupt(self, async () => {
-          await scene.claim(self, 'v', 2);
-          await scene.handle(self);
-        });
-        server.world.table.put('upgrade', { clusterName: 'one', moveAt: 0 });
-        scene.deliver('moved', [{ quota: 'x' }]);
-        await scene.pause(self);
-        server.forbiddenUntil = Number.POSITIVE_INFINITY;
-        await scene.interrupt(self, () => scene.claim(self, 'w', 2));
-      },
-    },
-  },
   'either-side-of-the-webhook': {
     quotas: {},
     constant: [],

@@ -12,8 +12,11 @@ import { reconcileHeartbeat } from '../../shared/quota/reconcile/heartbeat.ts';
 import { reconcileMirrors } from '../../shared/quota/reconcile/mirrors.ts';
 import { reconcileQuota } from '../../shared/quota/reconcile/quota.ts';
 import { readiness } from '../../shared/quota/status/conditions.ts';
+import { fencing } from '../../shared/quota/upgrade/fence.ts';
+import { upgrading } from '../../shared/quota/upgrade/upgrade.ts';
 import type { ApiServer, Change } from './api-server.ts';
 import { callerOf, clusterOf, gatesOfServer, webhooksOf } from './cluster-client.ts';
+import { inTodaysFormat } from './earlier-release.ts';
 import { createMemoryStore, type Send } from './memory-store.ts';
 import { connect } from './network.ts';
 import type { Process } from './scheduler.ts';
@@ -26,7 +29,7 @@ const RETENTION_MS = 15 * 60_000;
 export function contextOf(world: World, self: Process, send: Send = connect(world, self)): Context {
   let serial = 0;
   return {
-    store: createMemoryStore(world.table, send),
+    store: inTodaysFormat(createMemoryStore(world.table, send)),
     now() {
       self.heard.push({ to: () => 'now', value: world.clock() });
       return world.clock();
@@ -35,6 +38,18 @@ export function contextOf(world: World, self: Process, send: Send = connect(worl
     sleep: (ms) => world.scheduler.sleep(self, ms),
     thresholds: world.thresholds,
   };
+}
+
+/** The context of one invocation of `admission`, or of a cluster's worker, and the earlier release if that gets the call. */
+export function deployedContextOf(world: World, self: Process, send: Send, name: string) {
+  const context = contextOf(world, self, send);
+  const earlier = world.earlier?.runs(name) ? world.earlier : undefined;
+  if (earlier) return { context: { ...context, store: earlier.over(createMemoryStore(world.table, send)) }, earlier };
+  return { context: name === 'admission' ? fencing(context) : workerOf(world, context) };
+}
+
+function workerOf(world: World, context: Context): Context {
+  return upgrading(context, (fault) => world.scheduler.vet(fault));
 }
 
 /** A context for the judges, whose reads take no steps and meet no faults. */
@@ -59,15 +74,15 @@ export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
     labelsOf: (node) => call(`read node ${node}`, () => server.nodes.get(node)).catch(() => undefined),
     ratesOf: async () => ({ cpu: 1, memory: 0, gpu: 0 }),
   };
+  const deployed = deployedContextOf(world, self, send, server.name);
   const context: ClusterContext = {
-    ...contextOf(world, self, send),
+    ...deployed.context,
     cluster,
     nodes,
     retentionMs: RETENTION_MS,
-    moveAfterMs: 0,
     exclusively,
   };
-  const quotaList = world.quotaListOf(server.name);
+  const quotaList = deployed.earlier?.quotaList ?? world.quotaListOf(server.name);
   const copies = { owned: server.nativeQuotas.client(call), quotaList, heartbeatMs: TIMING.heartbeatSeconds * 1000 };
   return {
     contextFor: () => context,
@@ -123,7 +138,7 @@ export async function runAuditOf(server: ApiServer, self: Process, force: boolea
 export function startRelease(world: World, ledger: string, member: Member): void {
   const quota = world.serverOf(member.cluster)?.quotas.get(member.quota);
   const process = world.start('release', (self) =>
-    releaseMember(contextOf(world, self), ledger, member, 'an operator'),
+    releaseMember(workerOf(world, contextOf(world, self)), ledger, member, 'an operator'),
   );
   if (quota !== undefined) world.oracle.releasing(quota, process);
 }

@@ -4,6 +4,14 @@ import { settled } from '../../shared/quota/ledger/settle.ts';
 import type { Charge, Charged, Guard, Page, Settlement, Store } from '../../shared/quota/ledger/store.ts';
 import { must } from './must.ts';
 
+/** An item that an earlier release has `shared` is in its cluster's partition, sorted by its quota or namespace. */
+function placeOf<K extends Kind>(kind: K, item: Identity[K] | Items[K]): Key {
+  const key = keyOf(kind, item);
+  if (!('shared' in item)) return key;
+  const [partition = '', owner] = key.partition.split('#');
+  return { partition, sort: `${owner}#${key.sort}` };
+}
+
 function versionOf(item: object | undefined): unknown {
   return item !== undefined && 'version' in item ? item.version : undefined;
 }
@@ -35,7 +43,16 @@ export class MemoryTable {
     return rows;
   }
 
+  /** The items in today's places. */
   all<K extends Kind>(kind: K): Items[K][] {
+    return this.anywhere(kind).filter((item) => !('shared' in item));
+  }
+
+  shared<K extends Kind>(kind: K): Items[K][] {
+    return this.anywhere(kind).filter((item) => 'shared' in item);
+  }
+
+  private anywhere<K extends Kind>(kind: K): Items[K][] {
     return [...(this.partitions.get(kind)?.values() ?? [])].flatMap((rows) => [...rows.values()] as Items[K][]);
   }
 
@@ -44,7 +61,7 @@ export class MemoryTable {
   }
 
   get<K extends Kind>(kind: K, identity: Identity[K]): Items[K] | undefined {
-    const key = keyOf(kind, identity);
+    const key = placeOf(kind, identity);
     return this.rows(kind, key).get(key.sort);
   }
 
@@ -57,7 +74,7 @@ export class MemoryTable {
   }
 
   put<K extends Kind>(kind: K, item: Items[K], guard?: Guard): boolean {
-    const key = keyOf(kind, item);
+    const key = placeOf(kind, item);
     const rows = this.rows(kind, key);
     const old = rows.get(key.sort);
     if (!allows(kind, old, item, guard)) return false;
@@ -67,7 +84,7 @@ export class MemoryTable {
   }
 
   remove<K extends Kind>(kind: K, item: Items[K], guard?: Guard): boolean {
-    const key = keyOf(kind, item);
+    const key = placeOf(kind, item);
     const rows = this.rows(kind, key);
     if (!allows(kind, rows.get(key.sort), item, guard)) return false;
     rows.delete(key.sort);
@@ -103,8 +120,9 @@ export class MemoryTable {
     return this.put('ledger', settled(stored, settlement));
   }
 
-  amend(old: Ledger, { members, version }: Ledger): boolean {
-    return this.put('ledger', { ...old, ...this.get('ledger', old), members, version }, { version: old.version });
+  amend(old: Ledger, ledger: Ledger): boolean {
+    const { open, counters, holds, heldSince, asOf } = this.get('ledger', old) ?? old;
+    return this.put('ledger', { ...ledger, open, counters, holds, heldSince, asOf }, { version: old.version });
   }
 
   addWarning(warning: Warning): void {
@@ -117,7 +135,7 @@ export type Effect = 'read' | 'write' | 'once';
 export type Send = <Reply>(effect: Effect, label: () => string, apply: () => Reply) => Promise<Reply>;
 
 function nameOf<K extends Kind>(kind: K, item: Identity[K] | Items[K]): string {
-  const { partition, sort } = keyOf(kind, item);
+  const { partition, sort } = placeOf(kind, item);
   return `${kind} ${partition}/${sort}`;
 }
 

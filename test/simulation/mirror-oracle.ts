@@ -56,8 +56,8 @@ export function expectMirrors(world: World, quota: TenantQuota, truth: Truth): v
   const record = must(
     world.table.all('quota').find(({ cluster, quota: name }) => cluster === quota.cluster && name === quota.name),
   );
-  for (const { member, namespace, spread, parts } of world.table.all('subtotal')) {
-    if (member !== record.member || spread !== (record.layout && true)) continue;
+  for (const { member, namespace, parts } of world.table.all('subtotal')) {
+    if (member !== record.member) continue;
     const amounts = [...parts.values()].flat().map(({ usage }) => usage.get('count/resourcequotas')?.nanos ?? 0n);
     const counted = Number(amounts.reduce((sum, nanos) => sum + nanos, 0n)) / 1e9;
     const own = all.filter(({ metadata }) => metadata.namespace === namespace && tenants.has(metadata.uid)).length;

@@ -280,7 +280,7 @@ const OLD_HOLDS_AND_AUDIT: Mutation[] = [
       drop('deleted-at-list-rv'),
       addAfter(
         'list-after-stored',
-        `for (const object of await readHistory(context.store, { cluster: context.cluster.id, namespace: 'a', spread: true })) {
+        `for (const object of await readHistory(context.store, { cluster: context.cluster.id, namespace: 'a' })) {
           if (object.resource === resource) missing.set(keyOf(object), [object]);
         }`,
       ),
@@ -322,17 +322,29 @@ const ENROLMENT: Mutation[] = [
   { rule: "The lowest of a fleet's limits binds", edits: [replace('lowest-limit-binds', 'false')] },
 ];
 
-const MOVE: Mutation[] = [
-  { rule: 'M1 a moving quota counts both places', edits: [drop('moving-counts-both')] },
-  { rule: "M1 a moving quota's new subtotals keep their room", edits: [drop('copies-keep-room')] },
-  { rule: 'M1 the ledger says where holds go', edits: [drop('ledger-names-layout')] },
-  { rule: 'M2 the holds are copied', edits: [replace('move-copies-holds', '[]')] },
-  { rule: 'M3 the objects are counted', edits: [replace('move-counts-objects', '[]')] },
+const UPGRADE: Mutation[] = [
+  { rule: 'G2 a review fences the ledger', edits: [replace('review-fences', 'ledger')] },
   {
-    rule: 'M3 a list that fails stops the move',
-    edits: [replace('failed-list-stops-move', 'false')],
-    case: 'unlistable-in-mid-move',
+    rule: "G2 the fence stops the earlier release's charges",
+    edits: [replace('fence-stops-charges', 'old.generation')],
   },
+  { rule: "G2 the fence stops the earlier release's writes", edits: [replace('fence-stops-writes', 'old.version')] },
+  { rule: 'G2 before G3', edits: [drop('fence-before-carrying')] },
+  { rule: 'G3 the holds are carried', edits: [drop('upgrade-carries-holds')] },
+  { rule: 'G3 the subtotals are carried', edits: [drop('upgrade-carries-sums')] },
+  {
+    rule: 'G3 reads the holds first',
+    edits: [moveBefore('shared-subtotals-second', 'shared-holds-first')],
+    case: 'upgrade-during-earlier-recount',
+  },
+  { rule: 'G3 a quota in mid-move keeps both subtotals', edits: [replace('mid-move-counts-both', '[shared]')] },
+  { rule: 'G3 a carried subtotal is listed before it is recounted', edits: [drop('carried-sum-listed')] },
+  { rule: 'G3 a list that fails keeps the carried subtotal', edits: [drop('failed-list-keeps-sum')] },
+  {
+    rule: 'G4 a frozen ledger is not settled',
+    edits: [replace('frozen-not-settled', 'store.applySettlement(ledger, settlement)')],
+  },
+  { rule: 'G4 every member comes before the thaw', edits: [drop('thaw-after-every-member')] },
 ];
 
 const DYNAMODB: Mutation[] = [
@@ -362,6 +374,6 @@ export const MUTATIONS: Mutation[] = [
   ...SETTLE,
   ...OLD_HOLDS_AND_AUDIT,
   ...ENROLMENT,
-  ...MOVE,
+  ...UPGRADE,
   ...DYNAMODB.map((mutation) => ({ ...mutation, byContract: true })),
 ];

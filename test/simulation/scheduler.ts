@@ -1,3 +1,4 @@
+import { UnlistedError } from '../../shared/quota/ledger/recount.ts';
 import { must } from './must.ts';
 
 /** One invocation of a function, or one request inside an API server. */
@@ -92,7 +93,7 @@ export class Scheduler {
     if (fault instanceof Error && fault.cause !== undefined) this.vet(fault.cause);
     else if (GAVE_UP.test(String(fault))) {
       if (!this.mayGiveUp) this.fail(`No convergence: ${fault}`);
-    } else if (!(fault instanceof InjectedFault)) {
+    } else if (!(fault instanceof InjectedFault || fault instanceof UnlistedError)) {
       this.fail(`Unexpected fault: ${fault instanceof Error ? fault.stack : fault}`);
     }
   }

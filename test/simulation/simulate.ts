@@ -1,6 +1,7 @@
 import type { Thresholds } from '../../shared/quota/ledger/context.ts';
 import { budgets, CLASS_STORIES } from './budgets.ts';
 import { burst } from './burst.ts';
+import { deploy } from './deploy.ts';
 import { createDice, type Dice } from './dice.ts';
 import { RARE_RACES } from './rare-races.ts';
 import { MIRROR_STORIES, REFUSAL_STORIES } from './refusals.ts';
@@ -24,6 +25,7 @@ const SCHEDULES: Schedule[] = [
   oneOf(WAITING_STORIES),
   oneOf({ ...TREE_STORIES, ...CLASS_STORIES, ...RARE_RACES }),
   budgets,
+  deploy,
 ];
 
 function thresholdsFor(dice: Dice): Partial<Thresholds> {

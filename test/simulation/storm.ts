@@ -13,6 +13,7 @@ import {
 } from './actions.ts';
 import { beatEverywhere, expectConvergence } from './convergence.ts';
 import type { Dice } from './dice.ts';
+import { EarlierRelease } from './earlier-release.ts';
 import { connectEventPath } from './event-path.ts';
 import type { Spec } from './model.ts';
 import { randomWeather } from './weather.ts';
@@ -66,11 +67,7 @@ export async function storm(world: World): Promise<void> {
     const server = world.addCluster(name);
     for (const namespace of namespaces) server.label(namespace, namespace === 'a' ? 'oil' : dice.pick(['oil', 'gas']));
   }
-  // An installation that the first release began keeps its quotas in the shared partitions until they move.
-  const upgraded = dice.chance(0.4);
-  for (const clusterName of upgraded ? clusters : []) {
-    world.table.put('upgrade', { clusterName, moveAt: scheduler.now + dice.pick([1200, 1200, 2000, 60_000, 1e9]) });
-  }
+  if (dice.chance(0.4)) world.earlier = new EarlierRelease(world);
   const path = connectEventPath(world);
   const stage = () => ({ world, server: dice.pick(world.servers), path, namespaces, quotas });
   for (let left = dice.between(0, 2); left > 0; left--)
@@ -97,7 +94,7 @@ export async function storm(world: World): Promise<void> {
   if (dice.chance(0.3)) world.thresholds = { ...world.thresholds, countTurnMs: 0 };
   const actions = [
     ...repertoire(dice),
-    ...(upgraded ? [UPKEEP.audit] : []),
+    ...(world.earlier ? [UPKEEP.audit] : []),
     ...(inTrees ? [changeParent, UPKEEP.heartbeat] : []),
   ];
   if (world.mirrors) actions.push(...Object.values(MIRROR_ACTIONS).filter(() => dice.chance(0.4)));
@@ -105,6 +102,7 @@ export async function storm(world: World): Promise<void> {
   await world.finish('users', async (self) => {
     for (let left = dice.between(8, 24); left > 0; left--) {
       dice.pick(actions)(stage());
+      if (world.earlier && dice.chance(0.2)) world.earlier.deployNext();
       if (!dice.chance(0.06)) await scheduler.sleep(self, dice.between(0, pace));
       else {
         await scheduler.sleep(self, dice.pick([dice.between(3000, OLD_HOLD_MS), OLD_HOLD_MS, PAST_RETENTION_MS]));

@@ -1,10 +1,11 @@
 import type { Caches } from '../../shared/quota/admission/review.ts';
 import type { Thresholds } from '../../shared/quota/ledger/context.ts';
-import type { Ledger, ObservedObject } from '../../shared/quota/ledger/items.ts';
+import type { ObservedObject } from '../../shared/quota/ledger/items.ts';
 import type { Membership } from '../../shared/quota/ledger/membership.ts';
 import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
 import { ApiServer, type Change } from './api-server.ts';
 import type { Dice } from './dice.ts';
+import type { EarlierRelease } from './earlier-release.ts';
 import type { FaultKind } from './findings.ts';
 import { MemoryTable } from './memory-store.ts';
 import { must } from './must.ts';
@@ -28,7 +29,7 @@ export type WorldOptions = {
   trace?: (line: string) => void;
 };
 
-type WarmCaches = Caches & { memberships: Map<string, Membership>; holdChecks: Map<string, number> };
+export type WarmCaches = Caches & { memberships: Map<string, Membership>; holdChecks: Map<string, number> };
 
 /** One installation: its table, its clusters, and the functions' warm caches. */
 export class World {
@@ -40,6 +41,8 @@ export class World {
   readonly dice: Dice;
   thresholds?: Partial<Thresholds>;
   readonly admissionCaches: WarmCaches[];
+  /** Only in a schedule that begins before an upgrade. */
+  earlier?: EarlierRelease;
   weather: Weather = CALM;
   /** The pods that a list, or an event that was not lost, has shown on a node. */
   readonly shownOnNodes = new Set<string>();
@@ -65,8 +68,7 @@ export class World {
     }));
     this.table = new MemoryTable(pageSize);
     this.table.onLedger = (ledger, old) => {
-      const isMoving = ({ members }: Ledger): boolean => members.some(({ layout }) => layout === 'moving');
-      if (old !== undefined && isMoving(old) && !isMoving(ledger)) this.count('layoutMoves');
+      if (old?.frozen && !('earlier' in ledger) && !ledger.frozen) this.count('ledgersThawed');
       this.oracle.inspect(ledger);
     };
     if (trace !== undefined) this.scheduler.trace = (line) => trace(`${this.scheduler.now} ${line}`);
