@@ -48,7 +48,7 @@ export function deployedContextOf(world: World, self: Process, send: Send, name:
   return { context: name === 'admission' ? fencing(context) : workerOf(world, context) };
 }
 
-function workerOf(world: World, context: Context): Context {
+export function workerOf(world: World, context: Context): Context {
   return upgrading(context, (fault) => world.scheduler.vet(fault));
 }
 

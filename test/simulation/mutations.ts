@@ -323,28 +323,38 @@ const ENROLMENT: Mutation[] = [
 ];
 
 const UPGRADE: Mutation[] = [
-  { rule: 'G2 a review fences the ledger', edits: [replace('review-fences', 'ledger')] },
+  { rule: 'G2 a review fences the ledger', edits: [replace('review-fences', 'ledger')], seed: 133 },
   {
     rule: "G2 the fence stops the earlier release's charges",
     edits: [replace('fence-stops-charges', 'old.generation')],
+    seed: 677,
   },
-  { rule: "G2 the fence stops the earlier release's writes", edits: [replace('fence-stops-writes', 'old.version')] },
-  { rule: 'G2 before G3', edits: [drop('fence-before-carrying')] },
-  { rule: 'G3 the holds are carried', edits: [drop('upgrade-carries-holds')] },
-  { rule: 'G3 the subtotals are carried', edits: [drop('upgrade-carries-sums')] },
+  {
+    rule: "G2 the fence stops the earlier release's writes",
+    edits: [replace('fence-stops-writes', 'old.version')],
+    case: 'review-during-earlier-publish',
+  },
+  { rule: 'G2 before G3', edits: [drop('fence-before-carrying')], case: 'upgrade-during-earlier-review' },
+  { rule: 'G3 the holds are carried', edits: [drop('upgrade-carries-holds')], seed: 37 },
+  { rule: 'G3 the subtotals are carried', edits: [drop('upgrade-carries-sums')], seed: 101 },
   {
     rule: 'G3 reads the holds first',
     edits: [moveBefore('shared-subtotals-second', 'shared-holds-first')],
     case: 'upgrade-during-earlier-recount',
   },
-  { rule: 'G3 a quota in mid-move keeps both subtotals', edits: [replace('mid-move-counts-both', '[shared]')] },
-  { rule: 'G3 a carried subtotal is listed before it is recounted', edits: [drop('carried-sum-listed')] },
-  { rule: 'G3 a list that fails keeps the carried subtotal', edits: [drop('failed-list-keeps-sum')] },
+  {
+    rule: 'G3 a quota in mid-move keeps both subtotals',
+    edits: [replace('mid-move-counts-both', '[shared]')],
+    seed: 5,
+  },
+  { rule: 'G3 a carried subtotal is listed before it is recounted', edits: [drop('carried-sum-listed')], seed: 5 },
+  { rule: 'G3 a list that fails keeps the carried subtotal', edits: [drop('failed-list-keeps-sum')], seed: 437 },
   {
     rule: 'G4 a frozen ledger is not settled',
     edits: [replace('frozen-not-settled', 'store.applySettlement(ledger, settlement)')],
+    seed: 133,
   },
-  { rule: 'G4 every member comes before the thaw', edits: [drop('thaw-after-every-member')] },
+  { rule: 'G4 every member comes before the thaw', edits: [drop('thaw-after-every-member')], seed: 37 },
 ];
 
 const DYNAMODB: Mutation[] = [

@@ -1,16 +1,13 @@
 // Races small enough to try in every order. Each sets a scene at rest, then starts a few processes.
 import type { Kind } from '../../shared/quota/ledger/items.ts';
-import { recount } from '../../shared/quota/ledger/recount.ts';
 import { relistNamespace } from '../../shared/quota/ledger/relist.ts';
-import { settle } from '../../shared/quota/ledger/settle.ts';
 import { query } from '../../shared/quota/ledger/store.ts';
 import { forbidRaises } from './burst.ts';
 import { REST_MS } from './convergence.ts';
-import { EarlierRelease } from './earlier-release.ts';
 import { EDIT_CASES } from './edit-cases.ts';
 import { dependenciesOf, runHeartbeat } from './functions.ts';
-import { must } from './must.ts';
 import type { SmallCase } from './scene.ts';
+import { UPGRADE_CASES } from './upgrade-cases.ts';
 
 const QUOTA: Kind[] = ['quotaListVersion', 'quota'];
 const QUOTA_AND_NAMESPACES: Kind[] = [...QUOTA, 'namespace', 'heartbeat'];
@@ -19,6 +16,7 @@ const settling: SmallCase['race'][string] = (scene, self) => scene.settle(self);
 
 export const SMALL_CASES: Record<string, SmallCase> = {
   ...EDIT_CASES,
+  ...UPGRADE_CASES,
   'last-room': {
     quotas: { x: { hard: { pods: 1 } } },
     constant: QUOTA_AND_NAMESPACES,
@@ -143,30 +141,6 @@ export const SMALL_CASES: Record<string, SmallCase> = {
         const records = await query(context.store, 'quota', scene.server.id);
         await relistNamespace(context, { cluster: scene.server.id, namespace: 'a' }, ['pods'], records);
         await scene.recount(self);
-      },
-    },
-  },
-  'upgrade-during-earlier-recount': {
-    prepare(world) {
-      world.earlier = new EarlierRelease(world, 'shared', ['one']);
-    },
-    quotas: { x: { hard: { pods: 2 } } },
-    constant: [],
-    race: {
-      async earlier(scene, self) {
-        const { server } = scene;
-        const { world } = server;
-        const context = dependenciesOf(server, self).contextFor(server.id);
-        const record = must(world.table.all('quota')[0]);
-        await scene.interrupt(self, async () => {
-          await scene.create(self, 'p');
-          await relistNamespace(context, { cluster: server.id, namespace: 'a' }, ['pods'], [record]);
-        });
-        world.earlier?.finish();
-        world.scheduler.spawn('upgrade', (other) =>
-          settle(dependenciesOf(server, other).contextFor(server.id), record.member),
-        );
-        await scene.interrupt(self, () => recount(context, record, 'a'));
       },
     },
   },
