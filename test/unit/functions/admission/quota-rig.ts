@@ -1,9 +1,9 @@
 import { afterAll } from 'vitest';
 import { createHandler } from '../../../../functions/admission/handler.ts';
 import { parseQuantity } from '../../../../shared/kubernetes/quantity.ts';
+import { readAt } from '../../../../shared/quota/ledger/places.ts';
 import { publish } from '../../../../shared/quota/ledger/publish.ts';
 import { settle } from '../../../../shared/quota/ledger/settle.ts';
-import { query } from '../../../../shared/quota/ledger/store.ts';
 import { systemContext } from '../../../../shared/quota/ledger/system-context.ts';
 import { canonicalKey } from '../../../../shared/quota/spec/keys.ts';
 import { limitsOf } from '../../../../shared/quota/spec/limits.ts';
@@ -88,6 +88,6 @@ export async function quotaWith(
     /** The requests to the table since this was last called. */
     takeRequests: () => requests.splice(0),
     ledger: () => store.get('ledger', { id: cluster }),
-    holds: () => query(store, 'hold', cluster),
+    holds: () => readAt(store, 'hold', { cluster, member: 'm' }),
   };
 }
