@@ -1,5 +1,6 @@
-import type { UnspecifiedRow } from '../shared/quota/ledger/denial-messages.ts';
-import { canRefuse, covers, type Limit, usageKeyOf } from '../shared/quota/spec/limits.ts';
+import { canRefuse } from '../shared/quota/limits/budget.ts';
+import type { UnspecifiedRow } from '../shared/quota/limits/denial-messages.ts';
+import { covers, type Limit, usageKeyOf } from '../shared/quota/spec/limits.ts';
 import type { Requested } from '../shared/quota/usage/kinds/counted-kind.ts';
 
 /** The keys that these limits make a pod state, and that some of its containers leave out. */

@@ -1,6 +1,7 @@
 import { formatQuantity, remainder } from '../../shared/kubernetes/quantity.ts';
 import { selectorText } from '../../shared/kubernetes/selector.ts';
-import { labelOf } from '../../shared/quota/spec/limits.ts';
+import { labelOf } from '../../shared/quota/limits/labels.ts';
+import { isInHard } from '../../shared/quota/spec/limits.ts';
 import type { TenantQuota } from '../../shared/quota/spec/tenant-quota.ts';
 import type { Finding, Reason } from './finding.ts';
 import { conditionOf, isCounted } from './read-cluster.ts';
@@ -37,19 +38,19 @@ function ofSelector({ spec: { namespaceSelector } }: TenantQuota, selects: boole
 
 function ofLimit({ spec, status }: TenantQuota, room: Room): Found[] {
   const { limit, used } = room;
-  const [hard, isPlain] = [formatQuantity(limit.hard), limit.set === ''];
+  const [hard, inHard] = [formatQuantity(limit.hard), isInHard(limit)];
   const standing = `${labelOf(limit)} is ${formatQuantity(used)} of`;
   const found = isOver(room)
     ? [fail('OverLimit', `${standing} ${hard}. Nothing that needs more could be created.`)]
     : [];
 
   const allocated = figureOf(status?.allocated, limit.key);
-  if (isPlain && spec.allocations === 'Enforce' && allocated.nanos > limit.hard.nanos) {
+  if (inHard && spec.allocations === 'Enforce' && allocated.nanos > limit.hard.nanos) {
     const amounts = `${formatQuantity(allocated)} ${limit.key} of ${hard}`;
     found.push(fail('OverLimit', `Its ResourceQuotas hand out ${amounts}. None could be added or raised.`));
   }
 
-  const grants = isPlain ? (status?.grants ?? []).filter(({ add }) => figureOf(add, limit.key).nanos > 0n) : [];
+  const grants = inHard ? (status?.grants ?? []).filter(({ add }) => figureOf(add, limit.key).nanos > 0n) : [];
   const lasting = remainder(limit.hard, ...grants.map(({ add }) => figureOf(add, limit.key)));
   if (!isOver(room) && used.nanos > lasting.nanos) {
     const ends = grants.map(({ name, until }) => `${name} ends at ${until}`).join(', ');

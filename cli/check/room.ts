@@ -1,6 +1,8 @@
 // The figures come from each quota's status, which already includes its fleet, its grants and its children.
 
-import { parseQuantity, type Quantity, ZERO } from '../../shared/kubernetes/quantity.ts';
+import { parseQuantity, type Quantity, remainder, ZERO } from '../../shared/kubernetes/quantity.ts';
+import { atRest, availableTo, type Counter } from '../../shared/quota/limits/available.ts';
+import { divideUsage, withGuarantees } from '../../shared/quota/limits/guarantee.ts';
 import { canonicalKey } from '../../shared/quota/spec/keys.ts';
 import { type Limit, limitsOf } from '../../shared/quota/spec/limits.ts';
 import type { TenantQuota } from '../../shared/quota/spec/tenant-quota.ts';
@@ -8,8 +10,8 @@ import { isCounted } from './read-cluster.ts';
 
 type Figures = Readonly<Record<string, string>> | undefined;
 
-/** `free` is in billionths, and is below zero when the usage, or the room kept for others, passes the limit. */
-export type Room = { limit: Limit; used: Quantity; free: bigint };
+/** `availableAfter` gives the room that a namespace would have once it had freed this much of its usage. */
+export type Room = { limit: Limit; used: Quantity; availableAfter(freed: Quantity): Quantity };
 
 /** The amount under either spelling of a key. */
 export function figureOf(figures: Figures, key: string): Quantity {
@@ -30,33 +32,28 @@ export function limitsInForce(quota: TenantQuota): Limit[] {
 }
 
 /**
- * What is free of a parent's limit for one child, or with no child for the parent's own namespaces. A parent in Warn
- * mode keeps no guarantees, so its status cannot tell this.
+ * The room under each limit, for a namespace that counts through `child`. None is known until the quota is counted. A
+ * parent in Warn mode keeps no guarantees, so the counters that it would have in Enforce mode are worked out here.
  */
-function lessGuarantees({ status }: TenantQuota, key: string, free: bigint, child: string | undefined): bigint {
-  let [own, others] = [0n, 0n];
-  for (const { name, used, guaranteed } of status?.children ?? []) {
-    const unused = figureOf(guaranteed, key).nanos - figureOf(used, key).nanos;
-    if (unused <= 0n) continue;
-    if (name === child) own = unused;
-    else others += unused;
-  }
-  // A child can fill its own guarantee even when the others' cannot all be kept.
-  const assured = own < free ? own : free;
-  return own > 0n && assured > free - others ? assured : free - others;
-}
-
-/** The room under each limit, for a namespace that counts through `child`. None is known until the quota is counted. */
 export function roomIn(quota: TenantQuota, child?: string): Room[] {
   if (!isCounted(quota) || quota.status?.used === undefined) return [];
   const { status } = quota;
+  const children = new Map(status.children?.map((each) => [each.name, { ...each, branch: each.name }]));
   return limitsInForce(quota)
-    .filter(({ role }) => role === undefined)
+    .filter(({ kind }) => kind === 'resource')
     .map((limit) => {
-      const figures = limit.set === '' ? status : status.scoped?.find(({ name }) => name === limit.set);
+      const figures = limit.scope ? status.scoped?.find(({ name }) => name === limit.scope?.name) : status;
       const used = figureOf(figures?.used, limit.key);
-      const free = limit.hard.nanos - used.nanos;
-      return { limit, used, free: limit.set === '' ? lessGuarantees(quota, limit.key, free, child) : free };
+      const parts = withGuarantees([limit], [...children.values()]);
+      const usedAfter = (part: Limit, freed: Quantity): Quantity =>
+        part.kind === 'guarantee'
+          ? remainder(figureOf(children.get(part.branch)?.used, limit.key), part.branch === child ? freed : ZERO)
+          : remainder(used, freed);
+      const availableAfter = (freed: Quantity): Quantity => {
+        const counters = divideUsage(parts.map((part) => ({ limit: part, used: usedAfter(part, freed) }))).map(atRest);
+        return availableTo(counters, counters[0] as Counter, child);
+      };
+      return { limit, used, availableAfter };
     });
 }
 

@@ -1,6 +1,8 @@
 import { formatQuantity, type Quantity } from '../../shared/kubernetes/quantity.ts';
 import type { Labels } from '../../shared/kubernetes/selector.ts';
-import { classesOf, type Limit, labelOf, POD_COUNT, resourceOfLimit } from '../../shared/quota/spec/limits.ts';
+import { labelOf } from '../../shared/quota/limits/labels.ts';
+import { classesOf, resourceOfLimit } from '../../shared/quota/limits/resource.ts';
+import { type Limit, POD_COUNT } from '../../shared/quota/spec/limits.ts';
 import { classified } from '../../shared/quota/spec/node-classes.ts';
 import { countedFootprint } from '../../shared/quota/usage/kinds/count-only.ts';
 import { measure, type ScopedUsage } from '../../shared/quota/usage/scoped-usage.ts';
@@ -13,27 +15,27 @@ import { isOver, type Room } from './room.ts';
 export type Level = { quota: string; limits: Limit[]; room: Room[]; waits: boolean };
 
 type Found = Omit<Finding, 'quota' | 'workload'>;
-type Shortfall = Room & { needed: Quantity };
+type Shortfall = { limit: Limit; needed: Quantity; free: Quantity };
 
 const NEW_REPLICA_SET = countedFootprint('replicasets.apps');
 
 function shortfallsOf(room: readonly Room[], asked: ScopedUsage[], freed: ScopedUsage[] = []): Shortfall[] {
   return room
-    .map((each) => ({
-      ...each,
-      needed: measure(each.limit, asked),
-      free: each.free + measure(each.limit, freed).nanos,
+    .map(({ limit, availableAfter }) => ({
+      limit,
+      needed: measure(limit, asked),
+      free: availableAfter(measure(limit, freed)),
     }))
-    .filter(({ needed, free }) => needed.nanos > 0n && needed.nanos > free);
+    .filter(({ needed, free }) => needed.nanos > free.nanos);
 }
 
 function describe(shortfalls: readonly Shortfall[]): string {
   const parts = shortfalls.map(({ limit, needed, free }) => {
-    const left = formatQuantity({ nanos: free > 0n ? free : 0n, format: needed.format });
+    const left = formatQuantity({ ...free, format: needed.format });
     return `${formatQuantity(needed)} ${labelOf(limit)}, with ${left} free`;
   });
   const hint = ' A new pod counts in every node class that it could run on.';
-  return `It needs ${parts.join('; ')}.${shortfalls.some(({ limit }) => limit.nodeClass) ? hint : ''}`;
+  return `It needs ${parts.join('; ')}.${shortfalls.some(({ limit }) => limit.scope?.nodeClass) ? hint : ''}`;
 }
 
 /** A pod that waits is created all the same, so a limit on the count of objects still refuses it. */

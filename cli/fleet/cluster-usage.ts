@@ -9,7 +9,7 @@ import { placeOf, readAt } from '../../shared/quota/ledger/places.ts';
 import { readLedger } from '../../shared/quota/ledger/read-ledger.ts';
 import { heldAmounts } from '../../shared/quota/ledger/settlement.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
-import { labelOf } from '../../shared/quota/spec/limits.ts';
+import { labelOf } from '../../shared/quota/limits/labels.ts';
 import { isUpgraded } from '../../shared/quota/upgrade/fence.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { measure } from '../../shared/quota/usage/scoped-usage.ts';
@@ -66,7 +66,12 @@ export async function readClusterUsage({ context, ledger }: Fleet, name: string)
     hard: formatQuantity(limit.hard),
   }));
   // What a budget has spent is metered, and cannot be told from what runs now.
-  return { name, members, rows: rows.filter((_, index) => !limits[index]?.budget), heardAt: heartbeat?.sentAt };
+  return {
+    name,
+    members,
+    rows: rows.filter((_, index) => limits[index]?.kind !== 'budget'),
+    heardAt: heartbeat?.sentAt,
+  };
 }
 
 export function timeOrNull(time: number | undefined): string | null {

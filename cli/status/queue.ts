@@ -50,7 +50,7 @@ export async function readGatedPods(kube: Kube, status: QuotaStatus, own: string
 /** What a pod needs of each limit that has less than that free. Budgets and overlapping quotas are not looked at. */
 function shortOf({ usage, traits }: Footprint, status: QuotaStatus, limits: readonly Limit[]): Figures {
   const scoped = (status.scoped ?? []).filter(({ name }) =>
-    limits.some((limit) => limit.set === name && limit.role === undefined && covers(limit, traits)),
+    limits.some((limit) => limit.kind === 'resource' && limit.scope?.name === name && covers(limit, traits)),
   );
   const rooms = [
     ...[status, ...(status.parents ?? [])].map(({ available }) => ({ prefix: '', available })),

@@ -1,7 +1,9 @@
 import { formatQuantity, type Quantity } from '../../shared/kubernetes/quantity.ts';
-import { mustSpecifyMessage } from '../../shared/quota/ledger/denial-messages.ts';
+import { budgetsAmong } from '../../shared/quota/limits/budget.ts';
+import { mustSpecifyMessage } from '../../shared/quota/limits/denial-messages.ts';
 import { ALLOCATION_PREFIX } from '../../shared/quota/spec/keys.ts';
 import type { Limit } from '../../shared/quota/spec/limits.ts';
+import { groupNameOf } from '../../shared/quota/spec/limits.ts';
 import { usageAt } from '../../shared/quota/usage/footprint.ts';
 import { measure, type ScopedUsage, sumByScope, totalUsage } from '../../shared/quota/usage/scoped-usage.ts';
 import { usageOfCopies } from '../../shared/quota/usage/workloads.ts';
@@ -56,26 +58,26 @@ function omissions(name: string, limits: readonly Limit[], { entry, footprint, u
 }
 
 function doubtsAbout({ name, limits, ofUnknownScope }: Quota, usages: readonly ScopedUsage[]): string[] {
-  if (ofUnknownScope.length === 0 && limits.every(({ role }) => role)) {
+  if (ofUnknownScope.length === 0 && limits.every(({ kind }) => kind !== 'resource')) {
     return [`${name}: it has only budgets, so nothing of it can be judged offline`];
   }
   // Whatever its scope is, a limit holds if all the manifests together are within it.
   return ofUnknownScope
-    .flatMap((limit) => excesses(`${name}/${limit.set}`, rowsOf([limit], usages)))
+    .flatMap((limit) => excesses(`${name}/${groupNameOf(limit)}`, rowsOf([limit], usages)))
     .map((excess) => `${excess}, if all is in its scope. Only the TenantQuota says what is`);
 }
 
 function verdictOf(quota: Quota, charges: readonly Charge[], usages: readonly ScopedUsage[]): Verdict {
   const check = (name: string, set: string): { rows: Row[]; problems: string[] } => {
-    const limits = quota.limits.filter((limit) => limit.set === set && !limit.allocation && !limit.role);
+    const limits = quota.limits.filter((limit) => limit.kind === 'resource' && groupNameOf(limit) === set);
     const rows = rowsOf(limits, usages);
     // A budget of cpu or memory hours makes pods state their requests, just as a limit does.
-    const stated = set === '' ? [...limits, ...quota.limits.filter(({ budget }) => budget)] : limits;
+    const stated = set === '' ? [...limits, ...budgetsAmong(quota.limits)] : limits;
     return { rows, problems: [...excesses(name, rows), ...charges.flatMap((each) => omissions(name, stated, each))] };
   };
   const main = check(quota.name, '');
   const scoped = quota.sets.map((name) => ({ name, ...check(`${quota.name}/${name}`, name) }));
-  const allocations = quota.limits.filter(({ allocation }) => allocation);
+  const allocations = quota.limits.filter(({ kind }) => kind === 'allocation');
   return {
     quota: quota.name,
     rows: main.rows,

@@ -16,7 +16,7 @@ export function publishBudgets({ telemetry, settings }: Connections, { enrolment
     telemetry.row('budget', {
       cluster: settings.name,
       quota: quota.name,
-      budget: limit.set,
+      budget: limit.name,
       resource: limit.key,
       allowed: amount(toMilli(limit.hard)),
       spent: amount(spent),
@@ -27,7 +27,7 @@ export function publishBudgets({ telemetry, settings }: Connections, { enrolment
     });
   }
   const spent = all.flatMap(({ quota, standing }) =>
-    percentSpent(standing) >= 100 ? `${quota.name}/${standing.limit.set}` : [],
+    percentSpent(standing) >= 100 ? `${quota.name}/${standing.limit.name}` : [],
   );
   telemetry.metric('BudgetsSpent', new Set(spent).size, { Cluster: settings.name });
 }

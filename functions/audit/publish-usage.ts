@@ -38,13 +38,13 @@ function publishQuota(
       ...of,
       fleet,
       parent: quota.parent ?? '',
-      scope: limit.set,
+      scope: limit.scope?.name ?? '',
       resource,
       used,
       hard,
       percent: percentOf(balance),
     });
-    if (limit.set !== '') continue;
+    if (limit.scope) continue;
     if (fleet !== '') telemetry.row('fleetUsage', { ...of, fleet, resource, used: toNumber(measure(limit, usages)) });
     for (const subtotal of byNamespace ? own : []) {
       const inNamespace = toNumber(measure(limit, usagesIn([subtotal])));

@@ -1,6 +1,6 @@
 import { formatQuantity, fromMilli, parseLimit, ZERO } from '../../shared/kubernetes/quantity.ts';
 import type { Items, Ledger } from '../../shared/quota/ledger/items.ts';
-import { withGuarantees } from '../../shared/quota/ledger/tree/guarantees.ts';
+import { withGuarantees } from '../../shared/quota/limits/guarantee.ts';
 import { type Limit, limitsOf } from '../../shared/quota/spec/limits.ts';
 import { stepped } from '../../shared/quota/spec/steps.ts';
 

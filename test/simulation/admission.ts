@@ -58,7 +58,7 @@ function observerOf(world: World, write: Write, charged: Set<TenantQuota>): Rese
       const quota = oracle.quotaOf(member);
       if (charges.some(({ add }) => add === 0n)) world.count('grantsBesideRivals');
       if (branch !== undefined) world.count('grantsByParents');
-      if (charges.some(({ index }) => counters[index]?.limit.role === 'guarantee')) world.count('grantsInGuarantees');
+      if (charges.some(({ index }) => counters[index]?.limit.kind === 'guarantee')) world.count('grantsInGuarantees');
       oracle.granted(write, quota);
       charged.add(quota);
     },

@@ -142,7 +142,7 @@ export async function budgets(world: World): Promise<void> {
   if (Math.abs(total - truth) > lives.length * 20)
     scheduler.fail(`No convergence: the meter has ${total / HOUR} hours, and pods used ${truth / HOUR}`);
   const { counters, asOf = 0 } = must(world.table.all('ledger')[0]);
-  const spent = Number(counters.find(({ limit }) => limit.budget)?.charged ?? 0n);
+  const spent = Number(counters.find(({ limit }) => limit.kind === 'budget')?.charged ?? 0n);
   // Midnight can fall between the last audit's settle and its end.
   const used = sum(lives, DAY * Math.floor(Math.max(asOf, scheduler.now - 1000) / DAY), scheduler.now);
   // If a relist finds an unbound pod gone before its event comes, a Reserve budget keeps what it may have used.

@@ -3,7 +3,7 @@
 import type { Cluster, ListFailure } from '../../shared/quota/ledger/context.ts';
 import type { Webhooks } from '../../shared/quota/ledger/enrol.ts';
 import { QuotaChangedError } from '../../shared/quota/ledger/quota-records.ts';
-import { resourceOfLimit } from '../../shared/quota/spec/limits.ts';
+import { resourceOfLimit } from '../../shared/quota/limits/resource.ts';
 import type { Gates } from '../../shared/quota/waiting/gates.ts';
 import type { ApiServer, Result } from './api-server.ts';
 import type { Send } from './memory-store.ts';

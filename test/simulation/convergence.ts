@@ -40,7 +40,7 @@ function describe(members: string[], counters: string[], holds: bigint): string 
 
 function describeLedger({ open, members, counters, holds }: Ledger): string {
   const figures = counters
-    .filter(({ limit }) => !limit.role && !limit.nodeClass)
+    .filter(({ limit }) => limit.kind === 'resource' && !limit.scope?.nodeClass)
     .map(({ limit, charged, used }) => {
       const amounts = [Number(charged) / 1000, Number(used.nanos) / 1e9, Number(limit.hard.nanos) / 1e9];
       return `${limit.enforced ? 'Enforce' : 'Warn'} ${nameOfLimit(limit)} ${amounts.join('/')}`;
@@ -85,9 +85,10 @@ export function expectExact(world: World, occasion: string): void {
   }
   for (const { counters } of ledgers) {
     const unsettled = counters.find(
-      ({ limit, charged, used }) => (limit.role || limit.nodeClass) && charged !== used.nanos / 1_000_000n,
+      ({ limit, charged, used }) =>
+        (limit.kind !== 'resource' || limit.scope?.nodeClass) && charged !== used.nanos / 1_000_000n,
     );
-    if (unsettled) fail(`the ${unsettled.limit.role} counter of ${unsettled.limit.key} is ${unsettled.charged}`);
+    if (unsettled) fail(`the ${unsettled.limit.kind} counter of ${unsettled.limit.key} is ${unsettled.charged}`);
   }
 }
 

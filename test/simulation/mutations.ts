@@ -50,7 +50,7 @@ const REFUSALS: Mutation[] = [
   { rule: 'Reserve: so may the pod of an old hold', edits: [replace('old-hold-may-have-run', 'undefined')] },
   { rule: 'Names: the object that has one shares its room', edits: [replace('object-with-name', 'false')] },
   { rule: 'Names: so does a hold on it', edits: [replace('holds-on-name', '0')] },
-  { rule: 'Names: earlier settles are defeated', edits: [drop('grant-defeats-settles')], case: 'taken-name' },
+  { rule: 'Names: earlier settles are defeated', edits: [drop('reuse-defeats-settles')], case: 'taken-name' },
   { rule: 'Names: what is lacking is charged', edits: [replace('lacking-is-charged', '0n')] },
   {
     rule: 'Names: the limit still binds',
@@ -67,7 +67,7 @@ const REFUSALS: Mutation[] = [
 const WAITING: Mutation[] = [
   {
     rule: 'Waiting: a release is charged',
-    edits: [replace('release-is-charged', (it) => `[...${it}, ...onceReleased(${it})]`)],
+    edits: [replace('release-is-charged', '[{ ...before, traits: { ...before.traits, gated: undefined } }]')],
   },
   { rule: 'Waiting: a pod that can never fit is denied', edits: [replace('never-fits', 'false')] },
   { rule: 'Waiting: maxWaiting', edits: [replace('max-waiting', '[]')] },

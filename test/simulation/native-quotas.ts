@@ -32,8 +32,8 @@ export type NativeQuota = {
 const keyOf = ({ namespace, name }: { namespace?: string; name?: string }): string => `${namespace}/${name}`;
 
 export function limitsOfNative({ spec }: NativeQuota, hard: Hard): [LimitName, number][] {
-  const scopes = spec.scopeSelector?.matchExpressions ?? [];
-  return Object.entries(hard).map(([key, amount]) => [nameOfLimit({ key, scopes }), Number(amount)]);
+  const scope = { name: '', requirements: spec.scopeSelector?.matchExpressions ?? [] };
+  return Object.entries(hard).map(([key, amount]) => [nameOfLimit({ key, scope }), Number(amount)]);
 }
 
 export class NativeQuotas {

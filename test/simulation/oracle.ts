@@ -217,7 +217,11 @@ export class Oracle {
     for (const { id, mode } of ledger.members) {
       for (const bound of this.live().find(({ member }) => member === id)?.bounds ?? []) {
         const counter = ledger.counters.find(
-          ({ limit }) => limit.enforced && !limit.role && !limit.nodeClass && nameOfLimit(limit) === bound.limit,
+          ({ limit }) =>
+            limit.enforced &&
+            limit.kind === 'resource' &&
+            !limit.scope?.nodeClass &&
+            nameOfLimit(limit) === bound.limit,
         );
         const offered =
           counter === undefined || mode === 'Warn'

@@ -18,8 +18,9 @@ import { podManifestOf } from './pod-manifest.ts';
 const KEYS = { pods: 'pods', cpu: 'requests.cpu', storage: 'requests.storage' };
 const SCOPES = { timed: 'Terminating', untimed: 'NotTerminating' } as const;
 
-export function nameOfLimit({ key, scopes }: Pick<Limit, 'key' | 'scopes'>): LimitName {
-  if (scopes.length > 0) return scopes[0]?.scopeName === SCOPES.timed ? 'timed' : 'untimed';
+export function nameOfLimit({ key, scope }: Pick<Limit, 'key' | 'scope'>): LimitName {
+  const requirement = scope?.requirements[0];
+  if (requirement) return requirement.scopeName === SCOPES.timed ? 'timed' : 'untimed';
   return key.replace('requests.', '') as LimitName;
 }
 

@@ -17,7 +17,7 @@ export function probeLedger(sandbox: Sandbox, clusterName = 'cluster-1') {
   /** The counters of the limits that the quota states, in thousandths. */
   async function charged(quota: string) {
     const { counters } = await store.get('ledger', { id: (await record(quota)).applied.ledger });
-    const stated = counters.filter(({ limit }) => limit.role === undefined);
+    const stated = counters.filter(({ limit }) => limit.kind === 'resource' || limit.kind === 'allocation');
     return Object.fromEntries(stated.map((counter) => [counter.limit.key, Number(counter.charged)]));
   }
 

@@ -1,11 +1,11 @@
 // One review decides a request for every quota that selects its namespace, and for their parents. It waits for no other
 // review. docs/protocol.md gives the steps, A1 to A4.
 
-import { checkLimits } from '../ledger/check-limits.ts';
 import { newHold } from '../ledger/holds.ts';
 import { cacheKeyOf, withCharged } from '../ledger/membership.ts';
 import type { Request } from '../ledger/request.ts';
 import { type Reservation, reserve, undo } from '../ledger/reserve.ts';
+import { checkLimits } from '../limits/check-limits.ts';
 import { assess, type Chargeable, looksRefused, needsReading } from './assess.ts';
 import { locateOnNode } from './locate.ts';
 import { awaitMirrors } from './mirror-room.ts';

@@ -1,9 +1,9 @@
 // Decides, by reads alone, whether one ledger refuses a request and otherwise how it is to be charged.
 
-import { checkLimits, onlyReservedInTheWay } from '../ledger/check-limits.ts';
 import { MAX_HOLDS } from '../ledger/holds.ts';
 import { chargesFor } from '../ledger/membership.ts';
 import type { Terms } from '../ledger/reserve.ts';
+import { checkLimits, onlyReservedInTheWay } from '../limits/check-limits.ts';
 import { countHoldsOnName, isNameTaken, MAX_HOLDS_ON_NAME, takesMirrorName } from './duplicate-names.ts';
 import { pace } from './pacing.ts';
 import type { Denied, Level, Outcome, ReviewContext } from './review.ts';

@@ -5,7 +5,7 @@
 import { readHoldsOnName } from '../ledger/holds.ts';
 import { objectsNamed } from '../ledger/observed-objects.ts';
 import { placeOf } from '../ledger/places.ts';
-import { RESOURCE_QUOTAS } from '../spec/limits.ts';
+import { groupNameOf, RESOURCE_QUOTAS } from '../spec/limits.ts';
 import { mirrorName } from '../spec/mirror-name.ts';
 import type { Level, ReviewContext } from './review.ts';
 
@@ -30,5 +30,5 @@ export async function isNameTaken({ store }: ReviewContext, { membership, reques
 /** A restore sends a namespace's mirror again. The copy would reserve the whole allocation, and could never keep it. */
 export function takesMirrorName({ quota, branch, membership: { ledger, member }, request }: Level): boolean {
   if (request.resource !== RESOURCE_QUOTAS || request.baseRv > 0n || !member.mirrored || branch) return false;
-  return ledger.counters.some(({ limit }) => mirrorName(quota, limit.set) === request.name);
+  return ledger.counters.some(({ limit }) => mirrorName(quota, groupNameOf(limit)) === request.name);
 }

@@ -15,7 +15,7 @@ export async function locateOnNode(
   const { before, after, resource } = request;
   if (before === undefined || before.traits.gated || resource !== 'pods') return request;
   const level = (await readLevels()).find(({ membership }) =>
-    membership.ledger.counters.some(({ limit }) => limit.nodeClass),
+    membership.ledger.counters.some(({ limit }) => limit.scope?.nodeClass),
   );
   const identity = level && { ...request, ...placeOf(level.membership.member) };
   const stored = identity && (await store.get('object', identity).catch(() => undefined))?.footprint;

@@ -12,7 +12,8 @@ import { placeOf } from '../ledger/places.ts';
 import type { Request } from '../ledger/request.ts';
 import { settle } from '../ledger/settle.ts';
 import { queryReadable } from '../ledger/store.ts';
-import { growthOf, measure } from '../usage/scoped-usage.ts';
+import { growthOf } from '../limits/growth.ts';
+import { measure } from '../usage/scoped-usage.ts';
 import { eventsFlow, poll } from './poll.ts';
 import type { Level, Paused, ReviewContext } from './review.ts';
 

@@ -1,8 +1,8 @@
-import type { Denial } from '../ledger/check-limits.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Cache, Membership, MembershipCache } from '../ledger/membership.ts';
 import type { Request } from '../ledger/request.ts';
 import type { ReservationObserver } from '../ledger/reserve.ts';
+import type { Denial } from '../limits/check-limits.ts';
 import type { Step } from './plan.ts';
 
 /** What one environment of the admission function remembers between reviews. It may forget any of it. */

@@ -1,8 +1,9 @@
 // How much room one source may have reserved for requests that have not been seen.
 
-import type { Counter, Ledger } from '../ledger/items.ts';
+import type { Ledger } from '../ledger/items.ts';
 import type { Terms } from '../ledger/reserve.ts';
 import type { Charge } from '../ledger/store.ts';
+import type { Counter } from '../limits/available.ts';
 
 /** A source's share is the room of this many requests, or one part in `SOURCE_PARTS` of the free room if that is more. */
 const ALWAYS_ALLOWED = 2n;
@@ -19,7 +20,7 @@ export function termsWithinShare(ledger: Ledger, { charges, maxHolds }: Terms): 
     if (atMost === undefined) return { charge: { index, add }, holds: maxHolds };
     const { charged, limit } = ledger.counters[index] as Counter;
     // A request that no longer fits in its guarantee is not refused for that.
-    if (limit.role === 'guarantee') return { charge: { index, add, atMost }, holds: maxHolds };
+    if (limit.kind === 'guarantee') return { charge: { index, add, atMost }, holds: maxHolds };
     const slack = (atMost - charged) / SLACK_PARTS;
     const share = (atMost + add - charged - slack) / SOURCE_PARTS;
     return { charge: { index, add, atMost: charged + slack }, holds: share / add };
@@ -38,7 +39,7 @@ export function exceedsShare(
   parts: bigint = SOURCE_PARTS,
 ): boolean {
   return charges.some(({ index, add, atMost }) => {
-    if (atMost === undefined || counters[index]?.limit.role === 'guarantee') return false;
+    if (atMost === undefined || counters[index]?.limit.kind === 'guarantee') return false;
     const unseen = held[index] ?? 0n;
     const free = atMost + add - (counters[index] as Counter).charged + unseen;
     return unseen + add > ALWAYS_ALLOWED * add && unseen + add > free / parts;

@@ -1,12 +1,13 @@
 // Judges whether a workload's pods fit one ledger. It reserves nothing, so its answer is advice.
 
 import { addQuantities, formatQuantity, type Quantity } from '../../kubernetes/quantity.ts';
-import { checkLimits, explain } from '../ledger/check-limits.ts';
-import type { Counter } from '../ledger/items.ts';
 import type { Membership } from '../ledger/membership.ts';
-import { roomIn } from '../ledger/tree/guarantees.ts';
-import { appliesTo, labelOf } from '../spec/limits.ts';
-import { hardAt, timesOf } from '../spec/steps.ts';
+import type { Counter } from '../limits/available.ts';
+import { atEmptiest, availableTo } from '../limits/available.ts';
+import { checkLimits } from '../limits/check-limits.ts';
+import { explain } from '../limits/explain-denial.ts';
+import { labelOf } from '../limits/labels.ts';
+import { appliesTo } from '../spec/limits.ts';
 import type { Requested } from '../usage/kinds/counted-kind.ts';
 import { measure, type ScopedUsage, scopedUsageAt } from '../usage/scoped-usage.ts';
 import { type Rollout, usageOfCopies } from '../usage/workloads.ts';
@@ -32,19 +33,9 @@ function shortRows(
   roomOf: (counter: Counter) => Quantity,
 ): Row[] {
   return ledger.counters
-    .filter(({ limit }) => !limit.role && !limit.allocation && appliesTo(member.mode, limit))
+    .filter(({ limit }) => limit.kind === 'resource' && appliesTo(member.mode, limit))
     .map((counter) => ({ counter, needed: measure(counter.limit, usages), room: roomOf(counter) }))
     .filter(({ needed, room }) => needed.nanos > room.nanos);
-}
-
-/** The counters of a ledger with nothing in it, with each limit at the highest that a grant will make it. */
-function whenEmpty(counters: readonly Counter[]): Counter[] {
-  return counters.map(({ limit, ...counter }) => {
-    const highest = timesOf(limit)
-      .map((time) => hardAt(limit, time))
-      .reduce((a, b) => (b.nanos > a.nanos ? b : a), limit.hard);
-    return { ...counter, limit: { ...limit, hard: highest }, charged: 0n };
-  });
 }
 
 /** What would refuse a single pod for a reason other than room. */
@@ -54,7 +45,7 @@ function podMisfit({ ledger, member, branch }: Level, { pod, at }: Demand): Misf
   if (denial?.kind === 'unspecified')
     return { verdict: 'can never fit', figures: `${explain(member.quota, denial)}, unless a LimitRange supplies them` };
   const budgets = checkLimits(
-    ledger.counters.filter(({ limit }) => limit.budget),
+    ledger.counters.filter(({ limit }) => limit.kind === 'budget'),
     member,
     request,
   );
@@ -87,9 +78,9 @@ function rolloutMisfit(
  */
 export function misfitIn(level: Level, demand: Demand, own: readonly ScopedUsage[] | undefined): Misfit | undefined {
   const { ledger, member, branch } = level;
-  const empty = whenEmpty(ledger.counters);
+  const empty = ledger.counters.map(atEmptiest);
   const never = shortRows({ ...level, ledger: { ...ledger, counters: empty } }, demand.wanted, (counter) =>
-    roomIn(empty, counter, branch),
+    availableTo(empty, counter, branch),
   );
   if (never.length > 0)
     return {
@@ -100,7 +91,7 @@ export function misfitIn(level: Level, demand: Demand, own: readonly ScopedUsage
   if (refused !== undefined || own === undefined) return refused;
 
   const roomOf = (counter: Counter): Quantity =>
-    addQuantities(roomIn(ledger.counters, counter, branch), measure(counter.limit, own));
+    addQuantities(availableTo(ledger.counters, counter, branch), measure(counter.limit, own));
   const short = shortRows(level, demand.wanted, roomOf);
   if (short.length === 0) return rolloutMisfit(level, demand, roomOf);
   return {

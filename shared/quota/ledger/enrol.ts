@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { appliesTo, identityOf, type Limit, lowestLimits, resourcesToCount, sameLimits } from '../spec/limits.ts';
+import { resourcesToCount } from '../limits/resource.ts';
+import { appliesTo, identityOf, type Limit, lowestLimits, sameLimits } from '../spec/limits.ts';
 import { failsClosed, hasMirrors, isSwitchedOff, type Quota } from '../spec/quota.ts';
 import { liveGrants, withGrants } from '../spec/quota-grant.ts';
 import type { FailurePolicy } from '../spec/webhook.ts';
@@ -131,7 +132,9 @@ function sameSpec(old: AppliedSpec | undefined, applied: AppliedSpec): boolean {
 /** The scoped limits and budgets among a fleet's that are not among a quota's own. */
 function othersAmong(fleet: readonly Limit[], own: readonly Limit[]): Limit[] {
   const known = new Set(own.map(identityOf));
-  return fleet.filter((limit) => limit.set !== '' && limit.role !== 'guarantee' && !known.has(identityOf(limit)));
+  return fleet.filter(
+    (limit) => (limit.kind === 'budget' || (limit.kind === 'resource' && limit.scope)) && !known.has(identityOf(limit)),
+  );
 }
 
 /** Counts the kinds that the limits newly need, and only then stores the limits in the record. */

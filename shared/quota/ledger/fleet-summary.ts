@@ -1,6 +1,7 @@
 // A settle reads every member of a fleet. If each member then settled to learn the figures, one event would cost the
 // square of their number. So the first leaves a summary for the rest. No grant depends on it.
 
+import { hasBudget } from '../limits/budget.ts';
 import { estimateBytes, narrowedSum } from '../usage/narrowing.ts';
 import { type ScopedUsage, sumByScope } from '../usage/scoped-usage.ts';
 import type { Context } from './context.ts';
@@ -36,7 +37,7 @@ export async function readFleetFigures(context: Context, record: QuotaRecord): P
   const own = ledger?.members.find((member) => member.id === record.member);
   if (ledger === undefined || own === undefined) return undefined;
   // Spending rises with time, so only a settle can tell it.
-  if (summary?.settled !== ledger.version || ledger.counters.some(({ limit }) => limit.budget)) return undefined;
+  if (summary?.settled !== ledger.version || hasBudget(ledger.counters)) return undefined;
   const others = ledger.members
     .filter((member) => member !== own)
     .map((member): Subtotal => {

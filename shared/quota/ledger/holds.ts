@@ -1,4 +1,4 @@
-import { classesOf } from '../spec/limits.ts';
+import { classesOf } from '../limits/resource.ts';
 import { classified } from '../spec/node-classes.ts';
 import { estimateBytes, narrowerFor } from '../usage/narrowing.ts';
 import { type Change, type ScopedUsage, signatureOf } from '../usage/scoped-usage.ts';

@@ -1,5 +1,5 @@
-import type { Quantity } from '../../kubernetes/quantity.ts';
 import type { LabelSelector } from '../../kubernetes/selector.ts';
+import type { Counter } from '../limits/available.ts';
 import type { Limit, LimitsSpec } from '../spec/limits.ts';
 import type { Footprint } from '../usage/footprint.ts';
 import type { ScopedUsage } from '../usage/scoped-usage.ts';
@@ -7,9 +7,6 @@ import type { PendingRequest } from './settlement.ts';
 
 // Everything the table holds. A field named `cluster` is a cluster's id, which changes when the cluster is rebuilt;
 // `clusterName` is its name in the config. Versions are random, so one that was read never comes back.
-
-/** A limit with its figures: `charged` in thousandths, and `used` as of the last settle. */
-export type Counter = { limit: Limit; charged: bigint; used: Quantity };
 
 export type Enforcement = { mode: LimitsSpec['mode']; uncounted: readonly string[]; off?: true };
 
@@ -61,7 +58,7 @@ export type Member = Enforcement & {
 
 export type Ledger = {
   id: string;
-  /** Changes with the members and the limits. A grant is conditional on it. */
+  /** Changes with the members and the limits. A charge is conditional on it. */
   generation: string;
   /**
    * Changes when a limit is added. Until then a request that grew only that resource left no hold, so each member must
@@ -69,11 +66,11 @@ export type Ledger = {
    */
   limitSetId: string;
   version: string;
-  /** False from a change of generation until a settle has filled the counters. A closed ledger grants nothing. */
+  /** False from a change of generation until a settle has filled the counters. A closed ledger admits nothing. */
   open: boolean;
   members: readonly Member[];
   counters: readonly Counter[];
-  /** At least the number of holds that were granted and have not been deleted yet. */
+  /** At least the number of holds that were admitted and have not been deleted yet. */
   holds: bigint;
   /** About when the oldest hold was written. It only spares reads, so it may be missing or too early. */
   heldSince?: number;

@@ -1,6 +1,7 @@
 import type { Quantity } from '../../kubernetes/quantity.ts';
+import { classesOf } from '../limits/resource.ts';
 import { DOLLARS, UNPRICED } from '../spec/budgets.ts';
-import { classesOf, type Limit } from '../spec/limits.ts';
+import type { Limit } from '../spec/limits.ts';
 import { classified } from '../spec/node-classes.ts';
 import { type Footprint, usageOf } from '../usage/footprint.ts';
 import { meteredUsage, withEarlierRun } from '../usage/runs.ts';

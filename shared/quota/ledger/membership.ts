@@ -1,13 +1,14 @@
 import { toMilli } from '../../kubernetes/quantity.ts';
-import { appliesTo, canRefuse, type Limit } from '../spec/limits.ts';
-import { type Change, growthOf } from '../usage/scoped-usage.ts';
-import { ceilingOf } from './check-limits.ts';
+import { ceilingOf } from '../limits/available.ts';
+import { canRefuse } from '../limits/budget.ts';
+import { growthIn, growthOf } from '../limits/growth.ts';
+import { appliesTo, type Limit } from '../spec/limits.ts';
+import type { Change } from '../usage/scoped-usage.ts';
 import type { Context } from './context.ts';
 import type { Ledger, Member } from './items.ts';
 import type { QuotaName } from './publish.ts';
 import { readLedger } from './read-ledger.ts';
 import type { Charge, Charged } from './store.ts';
-import { growthIn } from './tree/guarantees.ts';
 
 /** A ledger, and one quota's entry in it. */
 export type Membership = { ledger: Ledger; member: Member; readAt: number };
@@ -50,9 +51,8 @@ export async function readMembership(
 export function chargesFor({ ledger, member }: Membership, change: Change & { branch?: string }): Charge[] {
   const growing = (limit: Limit): boolean => appliesTo(member.mode, limit) && growthOf(limit, change).nanos > 0n;
   if (!ledger.counters.some(({ limit }) => growing(limit))) return [];
-  return ledger.counters.flatMap((counter, index) => {
-    const { limit } = counter;
-    const add = toMilli(growthIn(ledger.counters, counter, change));
+  return ledger.counters.flatMap(({ limit }, index) => {
+    const add = toMilli(growthIn(ledger.counters, limit, change));
     if (add === 0n) return [];
     return member.mode === 'Enforce' && limit.enforced && canRefuse(limit, change.after.traits)
       ? { index, add, atMost: ceilingOf(limit) - add }

@@ -1,10 +1,10 @@
 import { ZERO } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { withGuarantees } from '../limits/guarantee.ts';
 import { identityOf, type Limit, lowestLimits, MAX_LIMITS, sameLimits } from '../spec/limits.ts';
 import { CONFLICT, compareAndSwap, orFail } from './compare-and-swap.ts';
 import type { Context } from './context.ts';
 import type { AppliedRecord, Ledger, Member, QuotaRecord } from './items.ts';
-import { withGuarantees } from './tree/guarantees.ts';
 
 export type QuotaName = Pick<QuotaRecord, 'clusterName' | 'quota'>;
 

@@ -1,17 +1,16 @@
+import { budgetAt } from '../limits/budget.ts';
 import type { Limit } from '../spec/limits.ts';
-import { periodAt } from '../spec/periods.ts';
 import { hardAt } from '../spec/steps.ts';
 import type { Ledger } from './items.ts';
 import type { StoreReader } from './store.ts';
 
 function changesWithTime({ counters }: Ledger): boolean {
-  return counters.some(({ limit }) => limit.steps !== undefined || limit.budget !== undefined);
+  return counters.some(({ limit }) => limit.steps !== undefined || limit.kind === 'budget');
 }
 
 function limitAt(limit: Limit, time: number): Limit {
-  const { budget, window } = limit;
-  if (budget === undefined) return { ...limit, /* rule: grant-raises-limit */ hard: hardAt(limit, time) };
-  return window && window.start <= time && time < window.end ? limit : { ...limit, window: periodAt(budget, time) };
+  if (limit.kind === 'budget') return budgetAt(limit, time);
+  return { ...limit, /* rule: grant-raises-limit */ hard: hardAt(limit, time) };
 }
 
 /** The ledger with each limit as it is at this time, and each budget in its period. */
@@ -20,7 +19,9 @@ export function ledgerAt(ledger: Ledger, now: number): Ledger {
   // A function whose clock is behind must not take a budget back into the period before.
   const time = Math.max(now, ledger.asOf ?? 0);
   const counters = ledger.counters.map((counter) => ({ ...counter, limit: limitAt(counter.limit, time) }));
-  const outdated = counters.some(({ limit }) => limit.window && limit.window.start > (ledger.asOf ?? 0));
+  const outdated = counters.some(
+    ({ limit }) => limit.kind === 'budget' && limit.window && limit.window.start > (ledger.asOf ?? 0),
+  );
   return { ...ledger, counters, ...(outdated && { outdated }) };
 }
 

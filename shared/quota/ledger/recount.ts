@@ -1,4 +1,4 @@
-import { resourcesToCount } from '../spec/limits.ts';
+import { resourcesToCount } from '../limits/resource.ts';
 import { noteDeparture } from './budgets/meter.ts';
 import { CONFLICT, compareAndSwap, orFail } from './compare-and-swap.ts';
 import type { ClusterContext } from './context.ts';

@@ -1,4 +1,4 @@
-import type { UsageRequest } from './check-limits.ts';
+import type { UsageRequest } from '../limits/check-limits.ts';
 
 /** The longest name that a request, and so a hold, can have. */
 export const MAX_NAME_LENGTH = 1024;

@@ -1,8 +1,9 @@
 // The writes by which a review takes room in one ledger, and gives it back before it has answered.
 
+import type { Counter } from '../limits/available.ts';
 import type { Context } from './context.ts';
-import type { Counter, Hold, Ledger } from './items.ts';
-import { settle, settleForGrant, settleInPassing } from './settle.ts';
+import type { Hold, Ledger } from './items.ts';
+import { settle, settleForReuse, settleInPassing } from './settle.ts';
 import { type Charge, type Charged, ChargeNotAppliedError } from './store.ts';
 
 /** The conditions of a charge (A3). */
@@ -30,14 +31,14 @@ async function chargesBeyondName(
   ledger: Ledger,
   charges: readonly Charge[],
 ): Promise<readonly Charge[]> {
-  const settled = await settleForGrant(context, ledger.id).catch(() => undefined);
+  const settled = await settleForReuse(context, ledger.id).catch(() => undefined);
   if (settled?.ledger.generation !== ledger.generation) return charges;
   return charges.map(({ index, add, atMost }) => {
     const lacking = (settled.needed[index] ?? 0n) - (settled.ledger.counters[index] as Counter).charged;
     // rule: lacking-is-charged
     const excess = lacking > 0n ? lacking : 0n;
     // Siblings can be over the shared room while a guarantee is still free.
-    if (excess === 0n && ledger.counters[index]?.limit.role === 'shared') return { index, add: excess };
+    if (excess === 0n && ledger.counters[index]?.limit.kind === 'shared') return { index, add: excess };
     if (excess >= add) return { index, add, atMost };
     return {
       index,

@@ -1,19 +1,20 @@
-import { fromMilli, toMilli, ZERO } from '../../kubernetes/quantity.ts';
+import { fromMilli, toMilli } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { Limit } from '../spec/limits.ts';
+import type { Counter } from '../limits/available.ts';
+import { budgetsAmong, hasBudget } from '../limits/budget.ts';
 import { measure } from '../usage/scoped-usage.ts';
 import { readSpending } from './budgets/spending.ts';
 import { CONFLICT, compareAndSwap } from './compare-and-swap.ts';
 import { heldBeyond } from './contested-names.ts';
 import type { Context } from './context.ts';
 import { type Figures, usagesIn } from './figures.ts';
-import type { Counter, Hold, Items, Ledger, Subtotal } from './items.ts';
+import type { Hold, Items, Ledger, Subtotal } from './items.ts';
 import { placeOf, readAt } from './places.ts';
 import { readLedger } from './read-ledger.ts';
 import { type Covered, deleteCovered } from './recount.ts';
 import { type Correction, corrected, correctionOf } from './settlement.ts';
 import type { Settlement } from './store.ts';
-import { divideAmongGuarantees, type Finding, holdsByBranch, isDerivedFromGuarantees } from './tree/guarantees.ts';
+import { divideAmongGuarantees, type Finding, holdsByBranch } from './tree/guarantees.ts';
 
 async function ofMembers<K extends 'hold' | 'subtotal'>(
   { store }: Context,
@@ -30,7 +31,7 @@ function plan(
   version: string,
   now: number,
 ): Settlement {
-  // A closed ledger's counters are zero and no grant can reach them, so every hold is charged here.
+  // A closed ledger's counters are zero and no charge can reach them, so every hold is charged here.
   const correct = (charged: bigint, inHolds: bigint, inUse: bigint): Correction =>
     ledger.open
       ? correctionOf(charged, inHolds, inUse)
@@ -41,16 +42,16 @@ function plan(
     corrections: findings.map(({ used, held }, index) => {
       const { limit, charged } = ledger.counters[index] as Counter;
       // The holds of the period before were not charged for this one.
-      const carried = ledger.outdated && limit.budget ? held : 0n;
+      const carried = ledger.outdated && limit.kind === 'budget' ? held : 0n;
       const correction = correct(charged, held - carried, toMilli(used) + carried);
       // What a guarantee gains here is taken off the shared counter, and a reservation is raised for pods that
-      // were granted. So neither raise may swallow a grant that has been made since the counter was read.
-      const exact = limit.role === 'guarantee' || limit.budget?.enforcement === 'Reserve';
+      // were admitted. So neither raise may swallow a charge that has been made since the counter was read.
+      const exact = limit.kind === 'guarantee' || (limit.kind === 'budget' && limit.enforcement === 'Reserve');
       return correction.kind === 'raise' && exact ? { ...correction, from: charged } : correction;
     }),
     holds: correct(ledger.holds, BigInt(holds.length), 0n),
     ...(holds.length > 0 && { heldSince: holds.reduce((oldest, { at }) => Math.min(oldest, at), Infinity) }),
-    ...(ledger.counters.some(({ limit }) => limit.budget) && { asOf: Math.max(now, ledger.asOf ?? 0) }),
+    ...(hasBudget(ledger.counters) && { asOf: Math.max(now, ledger.asOf ?? 0) }),
   };
 }
 
@@ -63,22 +64,25 @@ async function findingsOf(
   thorough: boolean,
 ): Promise<Finding[]> {
   const limits = ledger.counters.map(({ limit }) => limit);
-  const guaranteed = limits.some(isDerivedFromGuarantees);
+  const guaranteed = limits.some(({ kind }) => kind === 'guarantee');
   const held = new Map<string | undefined, bigint[]>();
   for (const [branch, own] of guaranteed ? holdsByBranch(holds) : [[undefined, holds] as const]) {
     held.set(branch, await heldBeyond(context, limits, own, subtotals, thorough));
   }
   const usages = usagesIn(subtotals);
-  const whole = limits.map((limit, index) => ({
-    used: limit.role === 'guarantee' ? ZERO : measure(limit, usages),
-    held: [...held.values()].reduce((sum, amounts) => sum + (amounts[index] ?? 0n), 0n),
-  }));
-  if (!guaranteed) return whole;
-  const byBranch = Map.groupBy(subtotals, ({ branch }) => branch);
-  return divideAmongGuarantees(ledger, whole, (branch, index) => ({
-    used: measure(limits[index] as Limit, usagesIn(byBranch.get(branch) ?? [])),
-    held: held.get(branch)?.[index] ?? 0n,
-  }));
+  const byBranch = Map.groupBy(guaranteed ? subtotals : [], ({ branch }) => branch);
+  const findings = limits.map((limit, index) =>
+    limit.kind === 'guarantee'
+      ? {
+          used: measure(limit, usagesIn(byBranch.get(limit.branch) ?? [])),
+          held: held.get(limit.branch)?.[index] ?? 0n,
+        }
+      : {
+          used: measure(limit, usages),
+          held: [...held.values()].reduce((sum, amounts) => sum + (amounts[index] ?? 0n), 0n),
+        },
+  );
+  return guaranteed ? divideAmongGuarantees(ledger, findings) : findings;
 }
 
 /** The ledger once a settlement has been applied to it. */
@@ -106,22 +110,22 @@ function changesNothing(ledger: Ledger, { corrections, used, holds }: Settlement
 
 /** The present, but never past the end of the periods for which the ledger was read. */
 function timeIn(context: Context, { counters }: Ledger): number {
-  const ends = counters.flatMap(({ limit }) => limit.window?.end ?? []);
+  const ends = budgetsAmong(counters.map(({ limit }) => limit)).flatMap(({ window }) => window?.end ?? []);
   return ends.length === 0 ? 0 : Math.min(context.now(), ...ends.map((end) => end - 1));
 }
 
 /** `needed` is what the holds and the usage come to for each counter, in thousandths. */
 type Settled = Figures & { needed: bigint[] };
 
-/** `covered` makes the settle delete holds (R5). Unless it is `forGrant`, it writes only when a figure changes. */
-type Purpose = { covered?: Covered; forGrant?: boolean };
+/** `covered` makes the settle delete holds (R5). Unless it is `forReuse`, it writes only when a figure changes. */
+type Purpose = { covered?: Covered; forReuse?: boolean };
 
 async function trySettle(
   context: Context,
   id: string,
-  { covered, forGrant = false }: Purpose,
+  { covered, forReuse = false }: Purpose,
 ): Promise<Settled | undefined> {
-  // S1, S2, S3, one after the other. A grant puts its hold before it charges, and a recount writes its subtotal
+  // S1, S2, S3, one after the other. A review puts its hold before it charges, and a recount writes its subtotal
   // before it deletes the hold, so in this order whatever S1 saw charged is found by S2 or by S3.
   // rule: ledger-read-first
   const ledger = await readLedger(context, id);
@@ -134,7 +138,7 @@ async function trySettle(
 
   const now = timeIn(context, ledger);
   const spending = await readSpending(context, ledger, subtotals, now);
-  const findings = (await findingsOf(context, ledger, holds, subtotals, forGrant)).map(({ used, held }, index) => {
+  const findings = (await findingsOf(context, ledger, holds, subtotals, forReuse)).map(({ used, held }, index) => {
     const budget = spending.get(index);
     if (budget === undefined) return { used, held };
     return { used: fromMilli(budget.spent + /* rule: running-pods-committed */ budget.committed, 'decimal'), held };
@@ -142,7 +146,7 @@ async function trySettle(
   const needed = findings.map(({ used, held }) => toMilli(used) + held);
 
   const settlement = plan(ledger, findings, holds, context.random(), now);
-  if (/* rule: grant-defeats-settles */ !forGrant && changesNothing(ledger, settlement))
+  if (/* rule: reuse-defeats-settles */ !forReuse && changesNothing(ledger, settlement))
     return { ledger, subtotals, spending, needed, outcome: 'same' };
   // rule: settle-under-version
   if (await context.store.applySettlement(ledger, settlement))
@@ -168,12 +172,12 @@ export async function settleInPassing(context: Context, id: string): Promise<voi
 }
 
 /**
- * A settle for a request that hopes to be granted on room that is already charged. It writes even if nothing changes,
+ * A settle for a request that hopes to be admitted on room that is already charged. It writes even if nothing changes,
  * which defeats every settle that began before the request's hold was stored and so might give that room back.
  */
-export async function settleForGrant(context: Context, id: string): Promise<Settled | undefined> {
+export async function settleForReuse(context: Context, id: string): Promise<Settled | undefined> {
   return compareAndSwap<Settled | undefined>(context, { giveUp: () => undefined, pause: false }, async () => {
-    const result = await trySettle(context, id, { forGrant: true });
+    const result = await trySettle(context, id, { forReuse: true });
     return result?.outcome === 'lost' ? CONFLICT : result;
   });
 }

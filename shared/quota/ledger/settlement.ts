@@ -1,6 +1,7 @@
 import { toMilli } from '../../kubernetes/quantity.ts';
+import { growthOf } from '../limits/growth.ts';
 import type { Limit } from '../spec/limits.ts';
-import { type Change, growthOf, measure, type ScopedUsage } from '../usage/scoped-usage.ts';
+import { type Change, measure, type ScopedUsage } from '../usage/scoped-usage.ts';
 
 /** A request that may yet be stored. */
 export type PendingRequest = Change & {
@@ -51,8 +52,8 @@ export function heldAmounts(
     let sum = 0n;
     for (const { requests, steps, objects } of slots) {
       let growth = 0n;
-      for (const rivals of steps) growth += largest(rivals.map((hold) => toMilli(growthOf(limit, hold))));
-      if (objects !== undefined && limit.budget === undefined) {
+      for (const step of steps) growth += largest(step.map((hold) => toMilli(growthOf(limit, hold))));
+      if (objects !== undefined && limit.kind !== 'budget') {
         // Whichever of them are stored, the name ends up with one object, no larger than the largest that was asked for.
         const excess = largest(requests.map(({ after }) => amountOf(after))) - largest(objects.map(amountOf));
         growth = smaller(growth, /* rule: only-own-size-shared */ largest([excess]));
@@ -67,7 +68,7 @@ export function heldAmounts(
 export function correctionOf(charged: bigint, held: bigint, used: bigint): Correction {
   // Raising by `held` too would charge twice a request that has put its hold and is about to add its own delta.
   if (used > charged) return /* rule: raise-to-used */ { kind: 'raise', to: used };
-  // Lowering is relative, so that it keeps whatever was granted since the counter was read.
+  // Lowering is relative, so that it keeps whatever was charged since the counter was read.
   return held + used < charged
     ? /* rule: lower-by-difference */ { kind: 'lower', by: charged - held - used }
     : { kind: 'keep' };

@@ -1,8 +1,9 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { budgetsAmong } from '../limits/budget.ts';
 import type { Limit } from '../spec/limits.ts';
 import { estimateBytes, narrowedSum } from '../usage/narrowing.ts';
 import { type ScopedUsage, scopedUsageAt, sumByScope } from '../usage/scoped-usage.ts';
-import { budgetsAmong, flowsOf, seriesFor } from './budgets/flows.ts';
+import { flowsOf, seriesFor } from './budgets/flows.ts';
 import { readTotalledUntil } from './budgets/totals.ts';
 import { type Context, thresholdsOf } from './context.ts';
 import { usagesIn } from './figures.ts';

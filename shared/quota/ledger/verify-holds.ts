@@ -1,4 +1,5 @@
 import { CONCURRENCY, mapConcurrently } from '../../plumbing/concurrency.ts';
+import { budgetsAmong } from '../limits/budget.ts';
 import { USAGE_VERSION } from '../usage/footprint.ts';
 import type { ClusterContext } from './context.ts';
 import { isStale } from './freshness.ts';
@@ -44,7 +45,7 @@ async function unseenPod(
   hold: Hold,
 ): Promise<ObservedObject | undefined> {
   const { cluster, namespace, resource, name, uid, at, after, deadline } = hold;
-  const reserves = countedLimitsOf(record).some(({ budget }) => budget?.enforcement === 'Reserve');
+  const reserves = budgetsAmong(countedLimitsOf(record)).some(({ enforcement }) => enforcement === 'Reserve');
   if (!reserves || resource !== 'pods' || hold.baseRv > 0n) return undefined;
   if (!isStale(await store.get('heartbeat', record), [resource], at + STORED_WITHIN_MS, 0)) return undefined;
   const last = { ...after, createdAt: at, ...(deadline && { deadline }) };

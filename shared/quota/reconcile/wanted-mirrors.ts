@@ -2,7 +2,8 @@ import { addQuantities, type Quantity, remainder, roundUpToMilli, toMilli } from
 import { directSubtotals, type Figures, usagesIn } from '../ledger/figures.ts';
 import { limitTagOf } from '../ledger/ids.ts';
 import type { QuotaRecord } from '../ledger/items.ts';
-import { RESOURCE_QUOTAS, resourceOfLimit } from '../spec/limits.ts';
+import { resourceOfLimit } from '../limits/resource.ts';
+import { groupNameOf, RESOURCE_QUOTAS } from '../spec/limits.ts';
 import { mirrorName } from '../spec/mirror-name.ts';
 import { hasMirrors, type Quota } from '../spec/quota.ts';
 import type { ScopeRequirement } from '../spec/scopes.ts';
@@ -21,14 +22,14 @@ export function wantedMirrors(quota: Quota, record: QuotaRecord, figures: Figure
     resource !== undefined && resource !== RESOURCE_QUOTAS && record.counted.includes(resource);
   // Nor does it know node classes.
   const balances = usageBalances(figures, quota.mode).filter(
-    ({ limit }) => !limit.nodeClass && mirrored(resourceOfLimit(limit)),
+    ({ limit }) => !limit.scope?.nodeClass && mirrored(resourceOfLimit(limit)),
   );
 
-  return [...Map.groupBy(balances, ({ limit }) => limit.set)].flatMap(([set, inSet]) => {
+  return [...Map.groupBy(balances, ({ limit }) => groupNameOf(limit))].flatMap(([set, inSet]) => {
     const name = mirrorName(quota.name, set);
-    const scopes = inSet[0]?.limit.scopes ?? [];
+    const scopes = inSet[0]?.limit.scope?.requirements ?? [];
     const shares = inSet
-      .filter(({ limit }) => JSON.stringify(limit.scopes) === JSON.stringify(scopes))
+      .filter(({ limit }) => JSON.stringify(limit.scope?.requirements ?? []) === JSON.stringify(scopes))
       .map(({ limit, used }) => ({ limit, tag: limitTagOf(limit), left: remainder(limit.hard, used) }));
     return directSubtotals(figures, record).map((subtotal) => {
       const usages = usagesIn([subtotal]);

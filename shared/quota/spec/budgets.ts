@@ -14,8 +14,6 @@ export type BudgetTerms = Calendar & {
   enforcement: (typeof ENFORCEMENTS)[number];
   /** The priority classes whose pods are never refused, sorted. */
   exempt: readonly string[];
-  /** The name of the `scoped` entry whose pods it counts. */
-  scoped?: string;
 };
 
 const SECONDS_IN_AN_HOUR = 3600n;

@@ -1,44 +1,46 @@
-import { formatQuantity, parseLimit, type Quantity, toMilli } from '../../kubernetes/quantity.ts';
+import { formatQuantity, parseLimit } from '../../kubernetes/quantity.ts';
 import type { LabelSelector } from '../../kubernetes/selector.ts';
-import { type BudgetTerms, DOLLARS, formatSpending, toSpending } from './budgets.ts';
-import { ALLOCATION_PREFIX, canonicalKey, resourceOfKey } from './keys.ts';
+import { type BudgetTerms, DOLLARS, toSpending } from './budgets.ts';
+import { ALLOCATION_PREFIX, canonicalKey } from './keys.ts';
 import { isInClass, type NodeClass, nodeClassOf } from './node-classes.ts';
 import type { Calendar, Window } from './periods.ts';
 import { matchesScopes, requirementsOf, type Scoped, type ScopeRequirement, type Traits } from './scopes.ts';
-import { lowerOf, type Step } from './steps.ts';
+import { lowerOf, type Stepped } from './steps.ts';
 
-export const ROLES = ['waiting', 'guarantee', 'shared', 'budget'] as const;
+/** The objects that an entry of `scoped` takes in. */
+export type Scope = { name: string; requirements: readonly ScopeRequirement[]; nodeClass?: NodeClass };
 
-/** One limited resource. The ledger keeps one counter for each. */
-export type Limit = {
-  /** The name of the `scoped` entry, or empty for `hard`. */
-  set: string;
-  scopes: readonly ScopeRequirement[];
-  /** The limit is on the sum of the tenant's native ResourceQuotas, not on usage. */
-  allocation: boolean;
-  /** False for a limit that only quotas in Warn mode state. */
-  enforced: boolean;
-  /**
-   * Marks a limit that Bursar derives. `waiting` is `maxWaiting`. A `guarantee` is a child's, and its `set` is that
-   * child's branch. `shared` is what a limit leaves once all its guarantees are taken off. A `budget` has its name
-   * as its `set`.
-   */
-  role?: (typeof ROLES)[number];
-  nodeClass?: NodeClass;
-  budget?: BudgetTerms;
-  /** A budget's current period. Only a ledger that has been read at some time has it. */
-  window?: Window;
-  /** As the quota spells it. */
+type Bound = Stepped & {
+  /** The key, as the quota spells it. */
   key: string;
-  hard: Quantity;
-  /** Present while a grant raises it, or is going to. */
-  steps?: readonly Step[];
+  /** It is false for a limit that only quotas in Warn mode state. */
+  enforced: boolean;
+  /** A limit without a scope is on all of the quota's objects. */
+  scope?: Scope;
 };
+
+/** A limit on an amount times a time. It has its current `window` once its ledger has been read at some time. */
+export type Budget = Bound & BudgetTerms & { kind: 'budget'; name: string; window?: Window };
+
+/** A bound on one key. The ledger keeps one counter for each. */
+export type Limit =
+  /** A limit on what objects use, from `hard` or from an entry of `scoped`. */
+  | (Bound & { kind: 'resource' })
+  /** A limit on the sum of what the tenant's native ResourceQuotas hand out. */
+  | (Bound & { kind: 'allocation' })
+  /** `maxWaiting`, the limit on pods that wait for room. */
+  | (Bound & { kind: 'waiting' })
+  | Budget
+  /** The part of a resource limit that is kept for one child. */
+  | (Bound & { kind: 'guarantee'; branch: string })
+  /** The part of a resource limit that is left once all its guarantees are taken off. */
+  | (Bound & { kind: 'shared' });
 
 type Hard = Readonly<Record<string, string | number>>;
 type BudgetSpec = Calendar &
-  Pick<BudgetTerms, 'enforcement' | 'scoped'> & {
+  Pick<BudgetTerms, 'enforcement'> & {
     name: string;
+    scoped?: string;
     dollars?: string | number;
     hours?: Hard;
     exemptPriorityClasses?: readonly string[];
@@ -63,66 +65,64 @@ export const RESOURCE_QUOTAS = 'resourcequotas';
  */
 export const MAX_LIMITS = 148;
 
+function scopeOf({ name, nodeSelector, ...scoped }: { name: string; nodeSelector?: LabelSelector } & Scoped): Scope {
+  return { name, requirements: requirementsOf(scoped), ...(nodeSelector && { nodeClass: nodeClassOf(nodeSelector) }) };
+}
+
 export function limitsOf(spec: LimitsSpec): Limit[] {
   const enforced = spec.mode === 'Enforce';
-  const expand = (
-    hard: Hard,
-    of: Pick<Limit, 'set' | 'scopes' | 'allocation' | 'role' | 'nodeClass' | 'budget'>,
-  ): Limit[] => Object.entries(hard).map(([key, value]) => ({ ...of, enforced, key, hard: parseLimit(value) }));
-  const scopeOf = (
-    entry: LimitsSpec['scoped'][number] | undefined,
-  ): Pick<Limit, 'scopes' | 'allocation' | 'nodeClass'> => ({
-    scopes: requirementsOf(entry ?? {}),
-    allocation: false,
-    ...(entry?.nodeSelector && { nodeClass: nodeClassOf(entry.nodeSelector) }),
-  });
-  const ofBudget = ({
-    name,
-    dollars,
-    hours,
-    period,
-    timeZone,
-    enforcement,
-    scoped,
-    exemptPriorityClasses = [],
-  }: BudgetSpec): Limit[] => {
-    const budget = {
-      period,
-      timeZone,
-      enforcement,
-      exempt: [...exemptPriorityClasses].sort(),
-      ...(scoped && { scoped }),
-    };
-    const of = {
-      ...scopeOf(spec.scoped.find((entry) => entry.name === scoped)),
-      set: name,
-      role: 'budget' as const,
-      budget,
-    };
-    return expand({ ...hours, ...(dollars !== undefined && { [DOLLARS]: dollars }) }, of).map((limit) => ({
-      ...limit,
-      hard: toSpending(limit.key, limit.hard),
+  const expand = (kind: 'resource' | 'allocation' | 'waiting', hard: Hard, scope?: Scope): Limit[] =>
+    Object.entries(hard).map(([key, value]) => ({
+      kind,
+      key,
+      hard: parseLimit(value),
+      enforced,
+      ...(scope && { scope }),
     }));
-  };
+  const expandBudget = ({ dollars, hours, scoped, exemptPriorityClasses = [], ...budget }: BudgetSpec): Limit[] =>
+    Object.entries({ ...hours, ...(dollars !== undefined && { [DOLLARS]: dollars }) }).map(([key, value]) => ({
+      ...budget,
+      kind: 'budget',
+      key,
+      hard: toSpending(key, parseLimit(value)),
+      enforced,
+      exempt: [...exemptPriorityClasses].sort(),
+      ...(scoped && { scope: scopeOf(spec.scoped.find(({ name }) => name === scoped) ?? { name: scoped }) }),
+    }));
   return lowestLimits([
-    ...(spec.budgets ?? []).flatMap(ofBudget),
-    ...expand(spec.hard, { set: '', scopes: [], allocation: false }),
-    ...spec.scoped.flatMap((entry) => expand(entry.hard, { set: entry.name, ...scopeOf(entry) })),
-    ...(spec.allocations === 'Enforce' ? expand(spec.hard, { set: '', scopes: [], allocation: true }) : []),
+    ...(spec.budgets ?? []).flatMap(expandBudget),
+    ...expand('resource', spec.hard),
+    ...spec.scoped.flatMap((entry) => expand('resource', entry.hard, scopeOf(entry))),
+    ...(spec.allocations === 'Enforce' ? expand('allocation', spec.hard) : []),
     // rule: max-waiting
-    ...(enforced && spec.whenFull === 'Wait'
-      ? expand({ [POD_COUNT]: spec.maxWaiting ?? 0 }, { set: '', scopes: [], allocation: false, role: 'waiting' })
-      : []),
+    ...(enforced && spec.whenFull === 'Wait' ? expand('waiting', { [POD_COUNT]: spec.maxWaiting ?? 0 }) : []),
   ]);
 }
 
-/** Equal for limits that differ only in key and value. Enforced limits sort first, and `hard` before `scoped`. */
-export function groupOf(limit: Omit<Limit, 'key' | 'hard'>): string {
-  const { enforced, allocation, set, scopes, role, nodeClass, budget } = limit;
-  const terms =
-    budget && JSON.stringify([budget.period, budget.timeZone, budget.enforcement, budget.exempt, budget.scoped]);
-  const further = [role, nodeClass?.id, terms].flatMap((part) => (part ? `~${part}` : []));
-  return JSON.stringify([Number(!enforced), Number(allocation), set, scopes]) + further.join('');
+/** Whether this is a limit on usage from the quota's `hard`. */
+export function isInHard({ kind, scope }: Limit): boolean {
+  return kind === 'resource' && scope === undefined;
+}
+
+/** The name of the limit's budget, child or `scoped` entry. It is empty for a limit that has none of these. */
+export function groupNameOf(limit: Limit): string {
+  if (limit.kind === 'budget') return limit.name;
+  return limit.kind === 'guarantee' ? limit.branch : (limit.scope?.name ?? '');
+}
+
+/**
+ * A text that is equal for limits that differ only in key and value. Enforced limits sort first, and `hard` before
+ * `scoped`. Stored tags and the order of a ledger's counters rest on it, so it must not change.
+ */
+export function groupOf(limit: Limit): string {
+  const { kind, enforced, scope } = limit;
+  const head = [Number(!enforced), Number(kind === 'allocation'), groupNameOf(limit), scope?.requirements ?? []];
+  const tail = [
+    kind !== 'resource' && kind !== 'allocation' && kind,
+    scope?.nodeClass?.id,
+    kind === 'budget' && JSON.stringify([limit.period, limit.timeZone, limit.enforcement, limit.exempt, scope?.name]),
+  ];
+  return [JSON.stringify(head), ...tail.filter(Boolean)].join('~');
 }
 
 export function identityOf(limit: Limit): string {
@@ -156,44 +156,12 @@ export function appliesTo(mode: LimitsSpec['mode'], limit: Limit): boolean {
 }
 
 /** The key under which an object's usage records what the limit counts. */
-export function usageKeyOf(limit: Pick<Limit, 'key' | 'allocation'>): string {
-  return (limit.allocation ? ALLOCATION_PREFIX : '') + canonicalKey(limit.key);
-}
-
-export function resourceOfLimit(limit: Limit): string | undefined {
-  return limit.budget ? 'pods' : resourceOfKey(usageKeyOf(limit));
-}
-
-/** The kinds to count for these limits. Native quotas are always among them, for `status.allocated`. */
-export function resourcesToCount(limits: readonly Limit[]): string[] {
-  return [...new Set([RESOURCE_QUOTAS, ...limits.flatMap((limit) => resourceOfLimit(limit) ?? [])])].sort();
-}
-
-/** How a limit is named in a message: `pods`, `high-priority/pods`, `allocated pods`. */
-export function labelOf({ set, allocation, key, role }: Limit): string {
-  if (role === 'waiting') return 'maxWaiting';
-  if (role === 'budget') return `budget ${set}/${key}`;
-  if (role === 'shared') return `unguaranteed ${key}`;
-  return `${allocation ? 'allocated ' : ''}${set === '' ? '' : `${set}/`}${key}`;
+export function usageKeyOf({ kind, key }: Pick<Limit, 'kind' | 'key'>): string {
+  return (kind === 'allocation' ? ALLOCATION_PREFIX : '') + canonicalKey(key);
 }
 
 /** Whether the limit is on objects with these traits. */
-export function covers({ scopes, nodeClass }: Pick<Limit, 'scopes' | 'nodeClass'>, traits: Traits): boolean {
-  return matchesScopes(scopes, traits) && (nodeClass === undefined || isInClass(nodeClass, traits));
-}
-
-/** Whether a limit can refuse an object with these traits. A budget counts its exempt pods, and never refuses them. */
-export function canRefuse({ budget }: Limit, { priorityClass = '' }: Traits): boolean {
-  return budget === undefined || (budget.enforcement !== 'Warn' && !budget.exempt.includes(priorityClass));
-}
-
-export function classesOf(limits: readonly Limit[]): NodeClass[] {
-  return [
-    ...new Map(limits.flatMap(({ nodeClass }) => (nodeClass ? [[nodeClass.id, nodeClass] as const] : []))).values(),
-  ];
-}
-
-/** An amount against a limit, as its quota would write it. */
-export function formatAmount({ budget, key }: Limit, amount: Quantity): string {
-  return budget ? formatSpending(key, toMilli(amount)) : formatQuantity(amount);
+export function covers({ scope }: Limit, traits: Traits): boolean {
+  if (scope === undefined) return true;
+  return matchesScopes(scope.requirements, traits) && (!scope.nodeClass || isInClass(scope.nodeClass, traits));
 }

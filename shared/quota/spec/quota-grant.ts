@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { addQuantities, parseLimit, type Quantity } from '../../kubernetes/quantity.ts';
 import { canonicalKey } from './keys.ts';
 import type { Limit } from './limits.ts';
+import { isInHard } from './limits.ts';
 import { stepped } from './steps.ts';
 import { limitsSchema, quotaNameSchema } from './tenant-quota.ts';
 
@@ -58,8 +59,8 @@ export function windowOf({ spec }: QuotaGrant): { from: number; until: number } 
 /** A grant that has not ended. With a `problem` it adds nothing. */
 export type LiveGrant = { grant: QuotaGrant; problem?: string };
 
-function isRaisable({ set, role }: Limit): boolean {
-  return set === '' && role === undefined;
+function isRaisable(limit: Limit): boolean {
+  return isInHard(limit) || limit.kind === 'allocation';
 }
 
 /** The grants that have not ended, the earliest to start first. */

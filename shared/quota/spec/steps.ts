@@ -4,6 +4,7 @@ import { type Quantity, toMilli } from '../../kubernetes/quantity.ts';
 
 /** The limit is `hard` from the time `at` until the next step. The first step is at 0. */
 export type Step = { at: number; hard: Quantity };
+/** It has `steps` while a grant raises it, or is going to. */
 export type Stepped = { hard: Quantity; steps?: readonly Step[] };
 
 export function hardAt({ hard, steps }: Stepped, time: number): Quantity {

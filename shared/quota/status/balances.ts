@@ -1,7 +1,7 @@
-import { type Quantity, remainder, toMilli } from '../../kubernetes/quantity.ts';
-import { reservedOf } from '../ledger/check-limits.ts';
-import type { Counter } from '../ledger/items.ts';
-import { appliesTo, type Limit, type LimitsSpec, usageKeyOf } from '../spec/limits.ts';
+import { type Quantity, toMilli } from '../../kubernetes/quantity.ts';
+import type { Counter } from '../limits/available.ts';
+import { available, reservedOf } from '../limits/available.ts';
+import { appliesTo, groupNameOf, type Limit, type LimitsSpec } from '../spec/limits.ts';
 
 /** A limit as a tenant sees it. */
 export type Balance = { limit: Limit; used: Quantity; reserved: Quantity; available: Quantity };
@@ -19,8 +19,9 @@ export function balancesOf(counters: readonly Counter[], mode: LimitsSpec['mode'
   for (const counter of counters.filter(({ limit }) => appliesTo(mode, limit))) {
     const { limit, used } = counter;
     const reserved = reservedOf(counter);
-    const balance = { limit, used, reserved, available: remainder(limit.hard, used, reserved) };
-    const name = JSON.stringify([limit.set, usageKeyOf(limit), limit.key, limit.role]);
+    const free = available({ ...counter, charged: toMilli(used) + toMilli(reserved) });
+    const balance = { limit, used, reserved, available: free };
+    const name = JSON.stringify([limit.kind, groupNameOf(limit), limit.key]);
     const other = shown.get(name);
     const room = ({ limit, used }: Balance): bigint => limit.hard.nanos - used.nanos;
     if (other === undefined || room(balance) < room(other)) shown.set(name, balance);

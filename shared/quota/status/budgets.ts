@@ -1,7 +1,7 @@
 import { toMilli } from '../../kubernetes/quantity.ts';
 import type { Figures, Spending } from '../ledger/figures.ts';
 import { DOLLARS, describeSpending, formatSpending, formatUnpriced } from '../spec/budgets.ts';
-import { appliesTo, type Limit, type LimitsSpec } from '../spec/limits.ts';
+import { appliesTo, type Budget, type LimitsSpec } from '../spec/limits.ts';
 import type { Window } from '../spec/periods.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { absent, condition, type NewCondition } from './conditions.ts';
@@ -10,12 +10,12 @@ import { timeText } from './figures.ts';
 type BudgetStatus = NonNullable<QuotaStatus['budgets']>[number];
 
 /** One amount of a budget. */
-export type Standing = Spending & { limit: Limit; window: Window };
+export type Standing = Spending & { limit: Budget; window: Window };
 
 export function standingsOf({ ledger, spending }: Figures, mode: LimitsSpec['mode']): Standing[] {
   return ledger.counters.flatMap(({ limit }, index) => {
     const found = spending?.get(index);
-    if (found === undefined || limit.window === undefined || !appliesTo(mode, limit)) return [];
+    if (found === undefined || limit.kind !== 'budget' || !limit.window || !appliesTo(mode, limit)) return [];
     return { ...found, limit, window: limit.window };
   });
 }
@@ -27,12 +27,12 @@ export function percentSpent({ limit, spent, committed }: Standing): number {
 
 /** What will have been spent at the end of the period. A pod that has reserved its time runs for no longer than that. */
 export function forecastOf({ limit, window, spent, committed, rate }: Standing, now: number): bigint {
-  if (limit.budget?.enforcement === 'Reserve') return spent + committed;
+  if (limit.enforcement === 'Reserve') return spent + committed;
   return spent + (rate * BigInt(Math.max(0, Math.round(window.end - now)))) / 1000n;
 }
 
 export function budgetFigures(figures: Figures, mode: LimitsSpec['mode'], now: number): Pick<QuotaStatus, 'budgets'> {
-  const budgets = [...Map.groupBy(standingsOf(figures, mode), ({ limit }) => limit.set)].map(
+  const budgets = [...Map.groupBy(standingsOf(figures, mode), ({ limit }) => limit.name)].map(
     ([name, own]): BudgetStatus => {
       const { window } = own[0] as Standing;
       const column = (amountOf: (standing: Standing) => bigint): BudgetStatus['spent'] => {
@@ -64,13 +64,11 @@ export function budgetCondition(figures: Figures, mode: LimitsSpec['mode']): New
   if (standings.length === 0) return absent('BudgetSpent');
   const spent = standings.filter((each) => percentSpent(each) >= 100);
   if (spent.length > 0) {
-    const lines = spent.map(({ limit: { set, key, hard, budget }, window }) => {
+    const lines = spent.map(({ limit: { name, key, hard, enforcement }, window }) => {
       const effect =
-        mode === 'Warn' || budget?.enforcement === 'Warn'
-          ? 'It only warns.'
-          : 'Nothing is evicted, but no new pod starts.';
-      const state = budget?.enforcement === 'Reserve' ? 'spent or committed' : 'spent';
-      return `The ${describeSpending(key, toMilli(hard))} of the budget ${set} are ${state}, until ${timeText(window.end)}. ${effect}`;
+        mode === 'Warn' || enforcement === 'Warn' ? 'It only warns.' : 'Nothing is evicted, but no new pod starts.';
+      const state = enforcement === 'Reserve' ? 'spent or committed' : 'spent';
+      return `The ${describeSpending(key, toMilli(hard))} of the budget ${name} are ${state}, until ${timeText(window.end)}. ${effect}`;
     });
     return condition('BudgetSpent', true, 'Spent', lines.join(' '));
   }
@@ -85,7 +83,7 @@ export function budgetCondition(figures: Figures, mode: LimitsSpec['mode']): New
 export function nextBudgetChange(figures: Figures, mode: LimitsSpec['mode'], now: number): number {
   const times = standingsOf(figures, mode).flatMap(({ limit, window, spent, rate }) => {
     const left = toMilli(limit.hard) - spent;
-    const runsOut = left > 0n && rate > 0n && limit.budget?.enforcement !== 'Reserve';
+    const runsOut = left > 0n && rate > 0n && limit.enforcement !== 'Reserve';
     return [window.end, ...(runsOut ? [now + Number((left * 1000n) / rate) + 1] : [])];
   });
   return Math.min(...times);

@@ -7,8 +7,10 @@ import type { ListFailure } from '../ledger/context.ts';
 import { type Enrolment, type Figures, ownSubtotals } from '../ledger/figures.ts';
 import { fleetOf } from '../ledger/ids.ts';
 import type { QuotaRecord } from '../ledger/items.ts';
-import { fleetConflicts } from '../spec/fleet-conflicts.ts';
-import { appliesTo, identityOf, type LimitsSpec, labelOf, MAX_LIMITS, resourcesToCount } from '../spec/limits.ts';
+import { fleetConflicts } from '../limits/fleet-conflicts.ts';
+import { labelOf } from '../limits/labels.ts';
+import { resourcesToCount } from '../limits/resource.ts';
+import { appliesTo, identityOf, type LimitsSpec, MAX_LIMITS } from '../spec/limits.ts';
 import { isSwitchedOff, type Quota } from '../spec/quota.ts';
 import type { QuotaCondition } from '../spec/tenant-quota.ts';
 import { balancesOf } from './balances.ts';
@@ -113,7 +115,9 @@ export function readiness(enrolment: Enrolment): NewCondition {
 
 export function overQuota({ ledger }: Figures, mode: LimitsSpec['mode']): NewCondition {
   const over = balancesOf(ledger.counters, mode)
-    .filter(({ limit, used }) => !limit.role && used.nanos > limit.hard.nanos)
+    .filter(
+      ({ limit, used }) => (limit.kind === 'resource' || limit.kind === 'allocation') && used.nanos > limit.hard.nanos,
+    )
     .map(({ limit, used }) => `${labelOf(limit)} is ${formatQuantity(used)} of ${formatQuantity(limit.hard)}`);
   if (over.length === 0) return condition('OverQuota', false, 'WithinLimits', 'Usage is within every limit.');
   const effect =

@@ -4,8 +4,9 @@ import { cutText, firstThatFit } from '../../plumbing/json-size.ts';
 import { type Figures, ownSubtotals, usagesIn } from '../ledger/figures.ts';
 import { fleetOf } from '../ledger/ids.ts';
 import type { QuotaRecord, Subtotal, Warning } from '../ledger/items.ts';
+import { resourceOfLimit } from '../limits/resource.ts';
 import { ALLOCATION_PREFIX, canonicalKey } from '../spec/keys.ts';
-import { type LimitsSpec, POD_COUNT, resourceOfLimit } from '../spec/limits.ts';
+import { type LimitsSpec, POD_COUNT } from '../spec/limits.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { measure, onceReleased, totalUsage } from '../usage/scoped-usage.ts';
 import { showbackOf } from '../usage/showback.ts';
@@ -74,7 +75,7 @@ function allocated(hard: readonly Balance[], subtotals: readonly Subtotal[]): Re
     .sort(([a], [b]) => (a < b ? -1 : 1));
   return {
     ...Object.fromEntries(firstThatFit(others.slice(0, MAX_OTHER_ALLOCATIONS), MAX_OTHER_ALLOCATIONS_BYTES)),
-    ...column(hard, ({ limit }) => measure({ ...limit, allocation: true }, usages)),
+    ...column(hard, ({ limit }) => measure({ ...limit, kind: 'allocation' }, usages)),
   };
 }
 
@@ -153,16 +154,16 @@ function summary(balances: readonly Balance[]): string {
 
 /** The limits on usage, which leaves out those on allocations and those that Bursar derives. */
 export function usageBalances({ ledger }: Figures, mode: LimitsSpec['mode']): Balance[] {
-  return balancesOf(ledger.counters, mode).filter(({ limit }) => !limit.allocation && !limit.role);
+  return balancesOf(ledger.counters, mode).filter(({ limit }) => limit.kind === 'resource');
 }
 
 /** Every figure of a status. A field that does not apply is left out, not `undefined`, so that statuses compare. */
 export function statusFigures(sources: FigureSources): StatusFigures {
   const { record, mode, figures, rates } = sources;
   const balances = usageBalances(figures, mode);
-  const inSet = (name: string): Balance[] => balances.filter(({ limit }) => limit.set === name);
-  const hard = inSet('');
-  const sets = [...new Set(balances.flatMap(({ limit }) => limit.set || []))];
+  const inScope = (name?: string): Balance[] => balances.filter(({ limit }) => limit.scope?.name === name);
+  const hard = inScope();
+  const scopes = [...new Set(balances.flatMap(({ limit }) => limit.scope?.name ?? []))];
   const own = ownSubtotals(figures, record);
   const { dollarsPerHour, unpricedPods } = showbackOf(usagesIn(own));
   return {
@@ -170,7 +171,7 @@ export function statusFigures(sources: FigureSources): StatusFigures {
     summary: summary(hard.length > 0 ? hard : balances),
     ...table(hard),
     allocated: allocated(hard, figures.subtotals),
-    ...(sets.length > 0 && { scoped: sets.map((name) => ({ name, ...table(inSet(name)) })) }),
+    ...(scopes.length > 0 && { scoped: scopes.map((name) => ({ name, ...table(inScope(name)) })) }),
     namespaceCount: own.length,
     namespaces: namespaces(hard, own),
     ...(fleetOf(figures.ledger.id) !== undefined && { clusters: clusters(hard, sources) }),

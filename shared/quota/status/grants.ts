@@ -6,6 +6,7 @@ import { formatQuantity } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { type Enrolment, ownSubtotals, usagesIn } from '../ledger/figures.ts';
 import { canonicalKey } from '../spec/keys.ts';
+import { isInHard } from '../spec/limits.ts';
 import type { Quota } from '../spec/quota.ts';
 import { type GrantStatus, type LiveGrant, liveGrants, type QuotaGrant, windowOf } from '../spec/quota-grant.ts';
 import { hardAt } from '../spec/steps.ts';
@@ -66,7 +67,7 @@ async function warnOfEnd(
   const keys = Object.keys(grant.spec.add).map(canonicalKey);
   const over = usageBalances(figures, quota.mode).filter(
     ({ limit, used }) =>
-      limit.set === '' && keys.includes(canonicalKey(limit.key)) && used.nanos > hardAt(limit, until).nanos,
+      isInHard(limit) && keys.includes(canonicalKey(limit.key)) && used.nanos > hardAt(limit, until).nanos,
   );
   if (over.length === 0) return false;
   const amounts = over.map(

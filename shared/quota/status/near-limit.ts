@@ -3,7 +3,7 @@ import { formatQuantity } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Figures } from '../ledger/figures.ts';
 import { tagOf } from '../ledger/ids.ts';
-import { labelOf } from '../spec/limits.ts';
+import { labelOf } from '../limits/labels.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { QuotaCondition, QuotaStatus } from '../spec/tenant-quota.ts';
 import { percentOf } from './balances.ts';

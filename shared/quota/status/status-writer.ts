@@ -12,7 +12,8 @@ import { isStale } from '../ledger/freshness.ts';
 import type { Heartbeat, QuotaRecord } from '../ledger/items.ts';
 import { under } from '../ledger/keys.ts';
 import { query, type StoreReader, UnreadableItemError } from '../ledger/store.ts';
-import { appliesTo, resourcesToCount } from '../spec/limits.ts';
+import { resourcesToCount } from '../limits/resource.ts';
+import { appliesTo, isInHard } from '../spec/limits.ts';
 import { makesPodsWait, type Quota } from '../spec/quota.ts';
 import type { QuotaGrant } from '../spec/quota-grant.ts';
 import { type QuotaStatus, tenantQuotaSchema } from '../spec/tenant-quota.ts';
@@ -122,7 +123,7 @@ export function createStatusWriter(deps: StatusDependencies): StatusWriter {
       ...childFigures(
         record,
         figures,
-        usageBalances(figures, mode).filter(({ limit }) => limit.set === ''),
+        usageBalances(figures, mode).filter(({ limit }) => isInHard(limit)),
       ),
       ...(known.grants?.length && { grants: known.grants }),
     };

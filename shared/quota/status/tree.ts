@@ -7,9 +7,10 @@ import { type Figures, ownSubtotals } from '../ledger/figures.ts';
 import type { Ledger, QuotaRecord } from '../ledger/items.ts';
 import { readLedger } from '../ledger/read-ledger.ts';
 import type { StoreReader } from '../ledger/store.ts';
-import { guaranteeOf, roomIn, sharedOf } from '../ledger/tree/guarantees.ts';
+import { availableTo } from '../limits/available.ts';
+import { canGuarantee, guaranteeOf, isGuaranteeIn, sharedOf } from '../limits/guarantee.ts';
 import { canonicalKey } from '../spec/keys.ts';
-import { MAX_LIMITS } from '../spec/limits.ts';
+import { isInHard, MAX_LIMITS } from '../spec/limits.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import type { Balance } from './balances.ts';
@@ -38,8 +39,8 @@ export async function readParents(
 export function parentFigures(parents: readonly Parent[]): Pick<QuotaStatus, 'parents'> {
   const availableIn = ({ branch, ledger: { counters } }: Parent): [string, string][] =>
     counters
-      .filter(({ limit }) => limit.set === '' && !limit.role && !limit.allocation)
-      .map((counter) => [counter.limit.key, formatQuantity(roomIn(counters, counter, branch))]);
+      .filter(({ limit }) => isInHard(limit))
+      .map((counter) => [counter.limit.key, formatQuantity(availableTo(counters, counter, branch))]);
   if (parents.length === 0) return {};
   return {
     parents: parents.map((parent) => ({ name: parent.name, available: Object.fromEntries(availableIn(parent)) })),
@@ -63,28 +64,21 @@ function shortfallOf(
   { name, branch, ledger: { counters } }: Parent,
   key: string,
 ): [reason: string, message: string] | undefined {
-  const whole = counters.find(
-    ({ limit }) =>
-      limit.set === '' &&
-      !limit.role &&
-      !limit.allocation &&
-      limit.enforced &&
-      canonicalKey(limit.key) === canonicalKey(key),
-  );
+  const whole = counters.find(({ limit }) => canGuarantee(limit) && canonicalKey(limit.key) === canonicalKey(key));
   if (whole === undefined)
     return [
       'ParentHasNoLimit',
       `${name} enforces no limit on ${key}, so there is no room to keep. Add one to its hard.`,
     ];
-  const shared = sharedOf(counters, key);
-  const own = shared && guaranteeOf(counters, branch, shared.limit.key);
+  const shared = sharedOf(counters, whole.limit);
+  const own = guaranteeOf(counters, whole.limit, branch);
   if (shared === undefined || own === undefined) {
     return [
       'TooManyGuarantees',
       `${name} cannot keep more than ${MAX_LIMITS} limits and guarantees together. Take some out.`,
     ];
   }
-  const all = counters.filter(({ limit }) => limit.role === 'guarantee' && limit.key === shared.limit.key);
+  const all = counters.filter(({ limit }) => isGuaranteeIn(limit, whole.limit));
   const promised = all.map(({ limit }) => limit.hard).reduce(addQuantities);
   if (promised.nanos > whole.limit.hard.nanos) {
     const amounts = `${formatQuantity(promised)} of its ${formatQuantity(whole.limit.hard)} ${key}`;

@@ -3,6 +3,7 @@
 import { cutText, firstThatFit, jsonBytes } from '../../plumbing/json-size.ts';
 import { directSubtotals, type Figures } from '../ledger/figures.ts';
 import type { QuotaRecord } from '../ledger/items.ts';
+import { isInHard } from '../spec/limits.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { byName, largestNamespaces, type NamespaceUsage, usageBalances } from './figures.ts';
@@ -17,7 +18,7 @@ const METADATA_BYTES = 900;
 const MAX_MESSAGE_BYTES = 500;
 
 export function viewSourceOf(quota: Quota, record: QuotaRecord, figures: Figures, status: QuotaStatus): ViewSource {
-  const hard = usageBalances(figures, quota.mode).filter(({ limit }) => limit.set === '');
+  const hard = usageBalances(figures, quota.mode).filter(({ limit }) => isInHard(limit));
   return { quota: quota.name, status, namespaces: largestNamespaces(hard, directSubtotals(figures, record)) };
 }
 

@@ -3,7 +3,7 @@ import { formatQuantity, parseLimit } from '../../kubernetes/quantity.ts';
 import type { LabelSelector } from '../../kubernetes/selector.ts';
 import { operatorSchema } from '../../kubernetes/selector-schema.ts';
 import { ENFORCEMENTS } from '../spec/budgets.ts';
-import { groupOf, type Limit, ROLES } from '../spec/limits.ts';
+import { groupNameOf, groupOf, type Limit, type Scope } from '../spec/limits.ts';
 import { nodeClassOf } from '../spec/node-classes.ts';
 import { PERIODS } from '../spec/periods.ts';
 import { SCOPE_NAMES } from '../spec/scopes.ts';
@@ -15,13 +15,14 @@ const requirementSchema = z.object({
   values: z.array(z.string()).optional(),
 });
 
-/** Limits that differ only in key and value, with defaults left out: a ledger's every byte is paid for by each grant. */
+/** Limits that differ only in key and value, with defaults left out: a ledger's every byte is paid for by each request. */
 const groupSchema = z.object({
+  /** The name of the budget, of the child that has the guarantee, or of the `scoped` entry. */
   set: z.string().optional(),
   scopes: z.array(requirementSchema).optional(),
   allocation: z.literal(true).optional(),
   advisory: z.literal(true).optional(),
-  role: z.enum(ROLES).optional(),
+  role: z.enum(['waiting', 'guarantee', 'shared', 'budget']).optional(),
   nodes: z.custom<LabelSelector>().optional(),
   budget: z
     .object({
@@ -37,22 +38,34 @@ const groupSchema = z.object({
 });
 type Group = z.output<typeof groupSchema>;
 
+function emptyGroupFor(limit: Limit): Group {
+  const { kind, scope } = limit;
+  return {
+    set: groupNameOf(limit) || undefined,
+    scopes: scope?.requirements.length ? [...scope.requirements] : undefined,
+    allocation: kind === 'allocation' || undefined,
+    advisory: !limit.enforced || undefined,
+    role: kind === 'resource' || kind === 'allocation' ? undefined : kind,
+    nodes: scope?.nodeClass?.selector,
+    budget:
+      kind === 'budget'
+        ? {
+            period: limit.period,
+            timeZone: limit.timeZone,
+            enforcement: limit.enforcement,
+            exempt: limit.exempt,
+            ...(scope && { scoped: scope.name }),
+          }
+        : undefined,
+    hard: {},
+  };
+}
+
 function toGroups(limits: readonly Limit[]): Group[] {
   const groups: Group[] = [];
   for (const [index, limit] of limits.entries()) {
     const previous = limits[index - 1];
-    if (previous === undefined || groupOf(previous) !== groupOf(limit)) {
-      groups.push({
-        set: limit.set || undefined,
-        scopes: limit.scopes.length > 0 ? [...limit.scopes] : undefined,
-        allocation: limit.allocation || undefined,
-        advisory: !limit.enforced || undefined,
-        role: limit.role,
-        nodes: limit.nodeClass?.selector,
-        budget: limit.budget,
-        hard: {},
-      });
-    }
+    if (previous === undefined || groupOf(previous) !== groupOf(limit)) groups.push(emptyGroupFor(limit));
     const group = groups.at(-1) as Group;
     group.hard[limit.key] = formatQuantity(hardAt(limit, Number.POSITIVE_INFINITY));
     const steps = limit.steps?.map(({ at, hard }): [number, string] => [at, formatQuantity(hard)]);
@@ -61,22 +74,22 @@ function toGroups(limits: readonly Limit[]): Group[] {
   return groups;
 }
 
+function limitIn(group: Group, key: string, text: string): Limit {
+  const { set = '', scopes = [], role, nodes, budget } = group;
+  const steps = group.steps?.[key]?.map(([at, value]) => ({ at, hard: parseLimit(value) }));
+  const bound = { key, hard: parseLimit(text), enforced: !group.advisory, ...(steps && { steps }) };
+  const scopeNamed = (name: string | undefined): { scope?: Scope } =>
+    name ? { scope: { name, requirements: scopes, ...(nodes && { nodeClass: nodeClassOf(nodes) }) } } : {};
+  if (role === undefined) return { kind: group.allocation ? 'allocation' : 'resource', ...bound, ...scopeNamed(set) };
+  if (role === 'guarantee') return { kind: role, ...bound, branch: set };
+  if (role !== 'budget') return { kind: role, ...bound };
+  if (budget === undefined) throw new Error(`the stored budget ${set} has no terms`);
+  const { scoped, ...terms } = budget;
+  return { kind: role, ...bound, ...terms, name: set, ...scopeNamed(scoped) };
+}
+
 function fromGroups(groups: Group[]): Limit[] {
-  return groups.flatMap(
-    ({ set = '', scopes = [], allocation = false, advisory = false, role, nodes, budget, hard, steps }) =>
-      Object.entries(hard).map(([key, text]) => ({
-        set,
-        scopes,
-        allocation,
-        enforced: !advisory,
-        ...(role && { role }),
-        ...(nodes && { nodeClass: nodeClassOf(nodes) }),
-        ...(budget && { budget }),
-        key,
-        hard: parseLimit(text),
-        ...(steps?.[key] && { steps: steps[key].map(([at, value]) => ({ at, hard: parseLimit(value) })) }),
-      })),
-  );
+  return groups.flatMap((group) => Object.entries(group.hard).map(([key, text]) => limitIn(group, key, text)));
 }
 
 /** Keeps the order of the limits, by which a ledger's counters are numbered. */

@@ -23,14 +23,14 @@ export function estimateBytes(usages: readonly ScopedUsage[]): number {
 
 /** The keys that a limit or its allocation is measured by. */
 function keysOf({ key }: Limit): string[] {
-  const own = [true, false].map((allocation) => usageKeyOf({ key, allocation }));
+  const own = [usageKeyOf({ kind: 'allocation', key }), usageKeyOf({ kind: 'resource', key })];
   return [...own, ...own.flatMap((each) => overflowKeyOf(each) ?? [])];
 }
 
 /** Cuts usage down to the keys and classes that these limits, their allocations and showback can tell apart. */
 export function narrowerFor(limits: readonly Limit[]): (scoped: ScopedUsage) => ScopedUsage {
   const keys = new Set([...limits.flatMap(keysOf), ...PRICED_KEYS, DOLLARS, UNPRICED, 'pods', POD_COUNT]);
-  const named = new Set(limits.flatMap(({ scopes }) => scopes.flatMap(({ values = [] }) => values)));
+  const named = new Set(limits.flatMap(({ scope }) => scope?.requirements.flatMap(({ values = [] }) => values) ?? []));
   const classOf = (name: string): string => (named.has(name) ? name : OTHER_CLASS);
   const narrowTraits = (traits: Traits): Traits => ({
     ...traits,
@@ -48,15 +48,13 @@ export function narrowerFor(limits: readonly Limit[]): (scoped: ScopedUsage) => 
  * limits are kept together, under the traits of the first of them. Otherwise every key would repeat for every class.
  */
 export function narrowedSum(limits: readonly Limit[], usages: readonly ScopedUsage[]): ScopedUsage[] {
-  const scoped = limits
-    .filter(({ scopes, nodeClass }) => scopes.length > 0 || nodeClass)
-    .map((limit) => ({ limit, keys: keysOf(limit) }));
+  const scoped = limits.filter(({ scope }) => scope).map((limit) => ({ limit, keys: keysOf(limit) }));
   const firstTraits = new Map<string, Traits>();
   return sumByScope(
     sumByScope(usages.map(narrowerFor(limits))).flatMap(({ traits, usage }) =>
       [...usage].map(([key, amount]) => {
         const counts = scoped.map(
-          ({ limit, keys }) => (keys.includes(key) || limit.budget !== undefined) && covers(limit, traits),
+          ({ limit, keys }) => (keys.includes(key) || limit.kind === 'budget') && covers(limit, traits),
         );
         const group = `${key} ${traits.gated} ${counts}`;
         const first = firstTraits.get(group) ?? traits;

@@ -1,11 +1,4 @@
-import {
-  addQuantities,
-  fromMilli,
-  type Quantity,
-  subtractQuantities,
-  toMilli,
-  ZERO,
-} from '../../kubernetes/quantity.ts';
+import { addQuantities, type Quantity, ZERO } from '../../kubernetes/quantity.ts';
 import { DOLLARS, UNPRICED } from '../spec/budgets.ts';
 import { covers, type Limit, POD_COUNT, usageKeyOf } from '../spec/limits.ts';
 import type { Traits } from '../spec/scopes.ts';
@@ -38,7 +31,7 @@ export function totalUsage(usages: readonly ScopedUsage[]): Usage {
 }
 
 function isCountedBy(limit: Limit, traits: Traits): boolean {
-  const counted = traits.gated ? limit.key === POD_COUNT : limit.role !== 'waiting';
+  const counted = traits.gated ? limit.key === POD_COUNT : limit.kind !== 'waiting';
   return counted && covers(limit, traits);
 }
 
@@ -68,34 +61,6 @@ export type Change = {
   at?: number;
   deadline?: number;
 };
-
-/** With `Reserve` a pod commits all that it may use in this period. With `Stop` it needs only that something is left. */
-function budgetGrowthOf(limit: Limit, change: Change): Quantity {
-  const { budget, window, key } = limit;
-  if (window === undefined || budget?.enforcement === 'Warn') return ZERO;
-  const rate = toMilli(usageGrowthOf({ ...limit, key: key === DOLLARS ? 'pods' : key }, change));
-  if (budget?.enforcement === 'Stop') return fromMilli(/* rule: spent-budget-stops */ rate > 0n ? 1n : 0n, 'decimal');
-  const left = Math.ceil((window.end - Math.max(change.at ?? 0, window.start)) / 1000);
-  return fromMilli(
-    rate *
-      BigInt(
-        Math.max(0, /* rule: pod-commits-time */ Math.min(left, change.deadline ?? /* rule: rest-of-period */ left)),
-      ),
-    'decimal',
-  );
-}
-
-/** What the change adds against the limit. Shrinking frees nothing until it has been seen in the cluster. */
-export function growthOf(limit: Limit, change: Change): Quantity {
-  return limit.budget ? budgetGrowthOf(limit, change) : usageGrowthOf(limit, change);
-}
-
-function usageGrowthOf(limit: Limit, { before, after }: Change): Quantity {
-  const next = measure(limit, [after]);
-  if (before === undefined) return next;
-  const growth = subtractQuantities(next, measure(limit, /* rule: release-is-charged */ [before]));
-  return growth.nanos > 0n ? growth : ZERO;
-}
 
 /** Equal for footprints that count the same against every limit at every time. */
 export function signatureOf({ usage, traits, expiresAt, turn, deadline, run }: Footprint): string {

@@ -1,16 +1,17 @@
 import { addQuantities, type Quantity, toMilli } from '../../kubernetes/quantity.ts';
-import { ceilingOf } from '../ledger/check-limits.ts';
-import type { Counter, Ledger, Member, Waiter } from '../ledger/items.ts';
-import { growthIn } from '../ledger/tree/guarantees.ts';
+import type { Ledger, Member, Waiter } from '../ledger/items.ts';
 import { type Head, isPassedOver } from '../ledger/waiters.ts';
-import { canRefuse } from '../spec/limits.ts';
+import type { Counter } from '../limits/available.ts';
+import { fits } from '../limits/available.ts';
+import { canRefuse } from '../limits/budget.ts';
+import { growthIn } from '../limits/growth.ts';
 import { onceReleased } from '../usage/scoped-usage.ts';
 
 /** A quota whose limits a namespace's pods must fit. Quotas of one ledger have the same `ledger` object. */
-export type Judge = { member: Member; ledger: Ledger; branch?: string };
+export type QuotaLedger = { member: Member; ledger: Ledger; branch?: string };
 
 /** The gated pods of one namespace. */
-export type Queue = { judges: readonly Judge[]; heads: readonly Head[] };
+export type Queue = { quotas: readonly QuotaLedger[]; heads: readonly Head[] };
 
 /** One limit that a pod needs room in. */
 export type Need = { quota: string; counter: Counter; amount: Quantity };
@@ -44,28 +45,29 @@ export function inReleaseOrder(a: Pick<Waiter, 'priority' | 'since' | 'uid'>, b:
   );
 }
 
+function afterTaking(taken: ReadonlyMap<Counter, bigint>, counter: Counter): Counter {
+  return { ...counter, charged: counter.charged + (taken.get(counter) ?? 0n) };
+}
+
 /** What a pod needs, once the pods before it have `taken` their room. That decides how much of a guarantee is left. */
 function needsOf(
-  judges: readonly Judge[],
+  quotas: readonly QuotaLedger[],
   { gated, deadline }: Waiter,
   taken: ReadonlyMap<Counter, bigint>,
   at: number,
 ): Need[] {
   const change = { before: gated, after: onceReleased([gated])[0] ?? gated, deadline, at };
-  const asked = judges.filter(({ member }) => !member.off);
+  const asked = quotas.filter(({ member }) => !member.off);
   // A quota that only warns still charges its fleet's ledger, where another quota may then find no room.
   const enforced = new Set(asked.filter(({ member }) => member.mode === 'Enforce').map(({ ledger }) => ledger));
   const needs = asked
     .filter(/* rule: enforced-by-any-member */ ({ ledger }) => enforced.has(ledger))
     .flatMap(({ member: { quota }, ledger, branch }) => {
-      const current = ledger.counters.map((counter) => ({
-        ...counter,
-        charged: counter.charged + (taken.get(counter) ?? 0n),
-      }));
+      const current = ledger.counters.map((counter) => afterTaking(taken, counter));
       return ledger.counters.map((counter) => ({
         quota,
         counter,
-        amount: growthIn(current, counter, { ...change, branch }),
+        amount: growthIn(current, counter.limit, { ...change, branch }),
       }));
     })
     .filter(
@@ -84,9 +86,9 @@ function needsOf(
  */
 export function planReleases(queues: readonly Queue[], now: number, passingMs: number): Verdict[] {
   const all = queues
-    .flatMap(({ judges, heads }) =>
+    .flatMap(({ quotas, heads }) =>
       heads.flatMap(({ waiters, more }) =>
-        waiters.map((waiter) => ({ waiter, judges, lastKnown: more && waiter === waiters.at(-1) })),
+        waiters.map((waiter) => ({ waiter, quotas, lastKnown: more && waiter === waiters.at(-1) })),
       ),
     )
     .sort((a, b) => inReleaseOrder(a.waiter, b.waiter));
@@ -94,27 +96,25 @@ export function planReleases(queues: readonly Queue[], now: number, passingMs: n
   const taken = new Map<Counter, bigint>();
   const kept = new Set<Counter>();
   let unknown = false;
-  const isShort = ({ counter, amount }: Need): boolean =>
-    counter.charged + (taken.get(counter) ?? 0n) + toMilli(amount) > ceilingOf(counter.limit);
 
-  return all.map(({ waiter, judges, lastKnown }): Verdict => {
+  return all.map(({ waiter, quotas, lastKnown }): Verdict => {
     // rule: refused-pod-passed-over
     if (isPassedOver(waiter, now)) return { waiter, kind: 'passed-over' };
-    const needs = needsOf(judges, waiter, taken, now);
-    const short = needs.filter(isShort);
+    const needs = needsOf(quotas, waiter, taken, now);
+    const short = needs.filter(({ counter, amount }) => !fits(amount, afterTaking(taken, counter)));
     if (short.length > 0) {
       // A pod that has become larger than a limit would hold up the others for ever.
-      const couldFit = needs.every(({ counter, amount }) => toMilli(amount) <= ceilingOf(counter.limit));
+      const couldFit = needs.every(({ counter, amount }) => fits(amount, { ...counter, charged: 0n }));
       if (couldFit && /* rule: passing-ends */ now - waiter.since >= passingMs)
         for (const { counter } of short) kept.add(counter);
       return { waiter, kind: 'short', needs: short };
     }
     // A guarantee is room that no other pod can have, so a pod that is within its own waits behind none in that quota.
     const guaranteed = ({ quota, counter }: Need): boolean => {
-      const roles = needs.flatMap((need) =>
-        need.quota === quota && need.counter.limit.key === counter.limit.key ? [need.counter.limit.role] : [],
+      const kinds = needs.flatMap((need) =>
+        need.quota === quota && need.counter.limit.key === counter.limit.key ? [need.counter.limit.kind] : [],
       );
-      return roles.includes('guarantee') && !roles.includes('shared');
+      return kinds.includes('guarantee') && !kinds.includes('shared');
     };
     const behind = needs.filter((need) => kept.has(need.counter) && !guaranteed(need));
     if (behind.length > 0) return { waiter, kind: 'behind', needs: behind };

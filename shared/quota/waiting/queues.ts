@@ -7,7 +7,7 @@ import type { QuotaListCache } from '../ledger/quota-records.ts';
 import { branchesOf, selects, selectsItself } from '../ledger/selection.ts';
 import { readFigures } from '../ledger/settle.ts';
 import { readHeads } from '../ledger/waiters.ts';
-import type { Judge, Queue } from './plan.ts';
+import type { Queue, QuotaLedger } from './plan.ts';
 
 /** A quota of this cluster, and its ledger as it has just been settled. */
 export type SettledQuota = { record: QuotaRecord; figures: Figures };
@@ -45,9 +45,12 @@ export async function readQueues(
     return quotaList(context, clusterName);
   }
 
-  async function judgeOf({ member: id, applied }: QuotaRecord, branch: string | undefined): Promise<Judge[]> {
+  async function readQuotaLedger(
+    { member: id, applied }: QuotaRecord,
+    branch: string | undefined,
+  ): Promise<QuotaLedger[]> {
     if (applied === undefined) return [];
-    // If another quota's items cannot be read, its own review still judges the release.
+    // If another quota's items cannot be read, its own review still checks the release.
     const read = ledgers.get(applied.ledger) ?? readFigures(context, applied.ledger).catch(() => undefined);
     ledgers.set(applied.ledger, read);
     const ledger = (await read)?.ledger;
@@ -70,12 +73,12 @@ export async function readQueues(
       descendants.some((each) => each.freed && selectsItself(each, labels));
     // rule: every-quota-planned
     const asked = records.filter((record) => selects(record, labels) && !isFreedFrom(record));
-    const judges = await mapConcurrently(asked, (record) => {
+    const quotas = await mapConcurrently(asked, (record) => {
       // Where two children select the namespace, both their reviews must pass, so neither's guarantee is relied on.
       const [branch, another] = branchesOf(record, labels);
-      return judgeOf(record, another === undefined ? branch : undefined);
+      return readQuotaLedger(record, another === undefined ? branch : undefined);
     });
-    queues.set(key, { heads, judges: judges.flat() });
+    queues.set(key, { heads, quotas: quotas.flat() });
   }
 
   // A Map's loop also visits the ledgers that are added meanwhile.

@@ -67,8 +67,8 @@ export async function releaseWaiting(
         // rule: check-next-entry
         plan.every(({ kind }) => kind !== 'fits'))
     ) {
-      const judge = queues.find(({ heads }) => heads.some(({ waiters }) => waiters.includes(first)))?.judges[0];
-      changed = judge !== undefined && (await dropIfStale(context, first));
+      const quota = queues.find(({ heads }) => heads.some(({ waiters }) => waiters.includes(first)))?.quotas[0];
+      changed = quota !== undefined && (await dropIfStale(context, first));
     }
 
     const outcomes = new Map<Verdict, Verdict | undefined>();

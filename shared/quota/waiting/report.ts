@@ -2,7 +2,7 @@ import { formatQuantity } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { ownSubtotals } from '../ledger/figures.ts';
 import type { Waiter } from '../ledger/items.ts';
-import { formatAmount, labelOf } from '../spec/limits.ts';
+import { formatAmount, labelOf } from '../limits/labels.ts';
 import { type ListedWaiting, timeText } from '../status/figures.ts';
 import type { Gates } from './gates.ts';
 import type { Need, Releases, Verdict } from './plan.ts';
@@ -21,7 +21,7 @@ export function explainWait(verdict: Verdict): string {
     return `Its release was refused, and will be tried again: ${verdict.waiter.refused?.message}`;
   }
   const needs = listedNeeds(verdict).map(({ quota, counter: { limit }, amount }) =>
-    limit.window
+    limit.kind === 'budget' && limit.window
       ? `more of the ${labelOf(limit)} in ${quota}, whose period ends at ${timeText(limit.window.end)}`
       : `${labelOf(limit)}=${formatQuantity(amount)} of the ${formatQuantity(limit.hard)} in ${quota}`,
   );

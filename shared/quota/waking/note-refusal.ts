@@ -5,9 +5,10 @@ import type { Context } from '../ledger/context.ts';
 import type { Refusal } from '../ledger/items.ts';
 import type { Membership } from '../ledger/membership.ts';
 import type { Owner, Request } from '../ledger/request.ts';
-import { guaranteeOf } from '../ledger/tree/guarantees.ts';
-import { canRefuse, labelOf } from '../spec/limits.ts';
-import { growthOf } from '../usage/scoped-usage.ts';
+import { canRefuse } from '../limits/budget.ts';
+import { growthOf } from '../limits/growth.ts';
+import { guaranteeOf } from '../limits/guarantee.ts';
+import { labelOf } from '../limits/labels.ts';
 import { roomLabelOf } from './room.ts';
 
 /**
@@ -37,7 +38,7 @@ function limitsInTheWay(outcome: Outcome): string[] | undefined {
   if (outcome.kind === 'paused') return [];
   if (outcome.kind !== 'denied' || outcome.denial.kind !== 'exceeds') return undefined;
   return outcome.denial.shortfalls.map(({ limit }) =>
-    labelOf(limit.role === 'shared' ? { ...limit, role: undefined } : limit),
+    labelOf(limit.kind === 'shared' ? { ...limit, kind: 'resource' } : limit),
   );
 }
 
@@ -49,8 +50,9 @@ function requestedOf({ ledger }: Membership, request: Request, shortOf: readonly
   const amounts = ledger.counters
     .filter(({ limit }) => {
       if (!canRefuse(limit, request.after.traits)) return false;
-      const own = guaranteeOf(ledger.counters, request.branch, limit.key)?.limit;
-      return limit.role === 'guarantee' ? limit === own : limit.role !== 'shared' || own === undefined;
+      if (limit.kind === 'guarantee') return limit.branch === request.branch;
+      // The room of a child's guarantee already includes the shared part.
+      return limit.kind !== 'shared' || guaranteeOf(ledger.counters, limit, request.branch) === undefined;
     })
     .map(({ limit }) => ({ label: roomLabelOf(limit), amount: growthOf(limit, request) }))
     .filter(({ amount }) => amount.nanos > 0n)

@@ -1,7 +1,8 @@
 import { parseQuantity, toMilli } from '../../kubernetes/quantity.ts';
-import { ceilingOf } from '../ledger/check-limits.ts';
 import type { Ledger, Refusal } from '../ledger/items.ts';
-import { type Limit, labelOf } from '../spec/limits.ts';
+import { available, availableInParts } from '../limits/available.ts';
+import { labelOf } from '../limits/labels.ts';
+import type { Limit } from '../spec/limits.ts';
 
 /** What is free of each limit, in thousandths, by the limit's label. What it does not name is unlimited. */
 export type Room = Map<string, bigint>;
@@ -10,16 +11,16 @@ type Asking = Pick<Refusal, 'requested'>;
 
 /** A guarantee's room is named after its child, and includes what is left of the shared room. */
 export function roomLabelOf(limit: Limit): string {
-  return limit.role === 'guarantee' ? `guaranteed ${labelOf(limit)}` : labelOf(limit);
+  return limit.kind === 'guarantee' ? `guaranteed ${labelOf(limit)}` : labelOf(limit);
 }
 
 export function roomIn({ counters }: Ledger): Room {
   const room: Room = new Map();
-  for (const { limit, charged } of counters.filter(({ limit }) => limit.enforced)) {
-    const [free, other] = [ceilingOf(limit) - charged, room.get(roomLabelOf(limit))];
-    // The shared counters come before the guarantees.
-    const shared = limit.role === 'guarantee' ? (room.get(labelOf({ ...limit, role: 'shared' })) ?? 0n) : 0n;
-    if (other === undefined || free < other) room.set(roomLabelOf(limit), free + (shared > 0n ? shared : 0n));
+  for (const counter of counters.filter(({ limit }) => limit.enforced)) {
+    const { limit } = counter;
+    const inParts = limit.kind === 'guarantee' ? availableInParts(counters, limit, limit.branch) : undefined;
+    const [free, other] = [toMilli(inParts ?? available(counter)), room.get(roomLabelOf(limit))];
+    if (other === undefined || free < other) room.set(roomLabelOf(limit), free);
   }
   return room;
 }

@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { kubernetesGroup } from '../../deployment/kubernetes-names.ts';
 import { splitResource } from '../../kubernetes/addresses.ts';
 import { READABLE_VERSIONS } from '../../kubernetes/discovery.ts';
-import { type Limit, RESOURCE_QUOTAS, resourceOfLimit } from '../spec/limits.ts';
+import { resourceOfLimit } from '../limits/resource.ts';
+import { type Limit, RESOURCE_QUOTAS } from '../spec/limits.ts';
 import { CHECKED_WORKLOADS } from '../spec/webhook.ts';
 import { COUNTED_KINDS, isCountOnly } from '../usage/counted-kinds.ts';
 

@@ -2,9 +2,9 @@
 // from which any settle can work out what has been spent by now, with no write for a pod that just goes on running.
 
 import { toMilli, ZERO } from '../../../kubernetes/quantity.ts';
-import { type BudgetTerms, DOLLARS, UNPRICED } from '../../spec/budgets.ts';
+import { DOLLARS, UNPRICED } from '../../spec/budgets.ts';
 import { canonicalKey } from '../../spec/keys.ts';
-import { covers, type Limit } from '../../spec/limits.ts';
+import { type Budget, covers } from '../../spec/limits.ts';
 import { periodAt, type Window } from '../../spec/periods.ts';
 import { type Footprint, usageAt } from '../../usage/footprint.ts';
 import { type Span, spansOf } from '../../usage/runs.ts';
@@ -21,15 +21,9 @@ export function quarterOf(time: number): number {
   return time - (time % QUARTER_MS);
 }
 
-export type Budget = Limit & { budget: BudgetTerms };
-
-export function budgetsAmong(limits: readonly Limit[]): Budget[] {
-  return limits.filter((limit): limit is Budget => limit.budget !== undefined);
-}
-
 /** Names what a budget adds up. It stays the same when the budget's name, amount or enforcement changes. */
-export function seriesOf({ budget, scopes, nodeClass }: Budget, key: string): string {
-  return tagOf(JSON.stringify([canonicalKey(key), budget.period, budget.timeZone, scopes, nodeClass?.id]));
+export function seriesOf({ period, timeZone, scope }: Budget, key: string): string {
+  return tagOf(JSON.stringify([canonicalKey(key), period, timeZone, scope?.requirements ?? [], scope?.nodeClass?.id]));
 }
 
 /** The series of what a `Reserve` budget's pods have spent and may still spend. */
@@ -48,7 +42,7 @@ type Series = { name: string; limit: Budget; key: string; committed: boolean };
 export function seriesFor(budgets: readonly Budget[]): Series[] {
   const all = budgets.flatMap((limit): Series[] => [
     ...meteredKeysOf(limit).map((key) => ({ name: seriesOf(limit, key), limit, key, committed: false })),
-    ...(limit.budget.enforcement === 'Reserve'
+    ...(limit.enforcement === 'Reserve'
       ? [{ name: committedSeriesOf(limit), limit, key: canonicalKey(limit.key), committed: true }]
       : []),
   ]);
@@ -86,8 +80,8 @@ export function flowsOf(all: readonly Series[], pods: readonly ObservedObject[],
   }
 
   for (const { name, limit, key, committed } of all) {
-    const current = periodAt(limit.budget, now);
-    const next = periodAt(limit.budget, current.end);
+    const current = periodAt(limit, now);
+    const next = periodAt(limit, current.end);
     function change(time: number, rate: bigint): void {
       // The next relist comes long before a later end does, so until then only the period of that end matters.
       if (rate === 0n || time >= next.end) return;

@@ -3,9 +3,10 @@
 
 import { toMilli } from '../../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../../plumbing/concurrency.ts';
+import { budgetsAmong } from '../../limits/budget.ts';
 import { DOLLARS, UNPRICED } from '../../spec/budgets.ts';
 import { canonicalKey } from '../../spec/keys.ts';
-import { covers, type Limit } from '../../spec/limits.ts';
+import { covers, groupNameOf, type Limit } from '../../spec/limits.ts';
 import { type Calendar, dayAt, periodAt, type Window } from '../../spec/periods.ts';
 import { spansOf } from '../../usage/runs.ts';
 import { PRICED_KEYS } from '../../usage/showback.ts';
@@ -17,7 +18,7 @@ import { latestOf, readHistory } from '../observed-objects.ts';
 import { type NamespacePlace, placeOf, readAt } from '../places.ts';
 import { removeAll } from '../remove-all.ts';
 import { query, type StoreReader } from '../store.ts';
-import { budgetsAmong, flowsOf, seriesFor } from './flows.ts';
+import { flowsOf, seriesFor } from './flows.ts';
 import { readTotalledUntil, updateTotals } from './totals.ts';
 
 /** The meter waits for half this long for events that have stopped. A run is forgotten after this long in any case. */
@@ -98,14 +99,14 @@ async function measureWindow(
   historyOf: HistoryReader,
 ): Promise<MeterEntry[]> {
   const limits = countedLimitsOf(record);
-  const timeZones = budgetsAmong(limits).map(({ budget }) => budget.timeZone);
+  const timeZones = budgetsAmong(limits).map(({ timeZone }) => timeZone);
   const slices = slicesOf(window, timeZones).map((slice) => ({
     ...slice,
     day: dayAt(timeZones[0] ?? 'UTC', slice.from),
   }));
   const keys = new Set(['pods', DOLLARS, UNPRICED, ...PRICED_KEYS, ...limits.map(({ key }) => canonicalKey(key))]);
-  const scopedLimits = limits.filter(({ set, role }) => set !== '' && role === undefined);
-  const namesOf = (some: readonly Limit[]): string[] => [...new Set(some.map(({ set }) => set))].sort();
+  const scopedLimits = limits.filter(({ kind, scope }) => kind === 'resource' && scope);
+  const namesOf = (some: readonly Limit[]): string[] => [...new Set(some.map(groupNameOf))].sort();
 
   const entries = await mapConcurrently(
     tenures.filter(({ since, until }) => since < window.end && until > window.start),
@@ -118,7 +119,7 @@ async function measureWindow(
           const alike = {
             namespace,
             scoped: namesOf(counting),
-            classes: namesOf(counting.filter(({ nodeClass }) => nodeClass)),
+            classes: namesOf(counting.filter(({ scope }) => scope?.nodeClass)),
             ...(branch && { ofChild: true as const }),
           };
           return slices.flatMap(({ from, day, start, end }) =>

@@ -1,11 +1,13 @@
 import { mapConcurrently } from '../../../plumbing/concurrency.ts';
+import { hasBudget } from '../../limits/budget.ts';
 import { DOLLARS, UNPRICED } from '../../spec/budgets.ts';
+import type { Budget } from '../../spec/limits.ts';
 import type { Window } from '../../spec/periods.ts';
 import type { Context } from '../context.ts';
 import type { Spending } from '../figures.ts';
 import type { Ledger, Subtotal } from '../items.ts';
 import { query } from '../store.ts';
-import { amountIn, type Budget, budgetsAmong, committedSeriesOf, seriesOf } from './flows.ts';
+import { amountIn, committedSeriesOf, seriesOf } from './flows.ts';
 import { readDepartures } from './meter.ts';
 import { accountOf } from './totals.ts';
 
@@ -17,7 +19,7 @@ export async function readSpending(
   now: number,
 ): Promise<Map<number, Spending>> {
   const [first] = ledger.members;
-  if (first === undefined || ledger.counters.every(({ limit }) => !limit.budget)) return new Map();
+  if (first === undefined || !hasBudget(ledger.counters)) return new Map();
   // These are read after the subtotals, and the totals last. Each is written before what it replaces is deleted.
   const departures = await mapConcurrently(ledger.members, ({ id }) => readDepartures(store, id, subtotals));
   const totals = await query(store, 'budgetTotal', accountOf(ledger.id, first));
@@ -48,7 +50,7 @@ export async function readSpending(
     };
     const series = seriesOf(limit, limit.key);
     const spent = upTo(Math.max(now, period.start), series);
-    const atMost = limit.budget.enforcement === 'Reserve' ? upTo(period.end, committedSeriesOf(limit), series) : 0n;
+    const atMost = limit.enforcement === 'Reserve' ? upTo(period.end, committedSeriesOf(limit), series) : 0n;
     const changes = members.flatMap(({ flows }) => flows.filter((flow) => flow.series === series));
     return {
       spent,
@@ -60,9 +62,7 @@ export async function readSpending(
 
   return new Map(
     ledger.counters.flatMap(({ limit }, index) =>
-      limit.window
-        ? budgetsAmong([limit]).map((budget) => [index, spendingOf(budget, limit.window as Window)] as const)
-        : [],
+      limit.kind === 'budget' && limit.window ? [[index, spendingOf(limit, limit.window)] as const] : [],
     ),
   );
 }

@@ -1,6 +1,7 @@
 // A settle cannot read a month of records, so each quota keeps what its records come to for its budgets.
 
 import { mapConcurrently } from '../../../plumbing/concurrency.ts';
+import { budgetsAmong } from '../../limits/budget.ts';
 import { dayAt, periodAt, type Window } from '../../spec/periods.ts';
 import type { Context } from '../context.ts';
 import { fleetOf } from '../ids.ts';
@@ -9,7 +10,7 @@ import { type Identity, keyOf } from '../keys.ts';
 import { countedLimitsOf } from '../locate-pods.ts';
 import type { QuotaName } from '../publish.ts';
 import { query, type StoreReader } from '../store.ts';
-import { budgetsAmong, seriesFor } from './flows.ts';
+import { seriesFor } from './flows.ts';
 
 /** Whose budgets a quota's spending counts against: its fleet's, or its own under a name that outlives it. */
 export function accountOf(ledger: string, { clusterName, quota }: QuotaName): string {
@@ -50,17 +51,17 @@ export async function updateTotals({ store, now }: Context, record: QuotaRecord,
   const complete = all.every(({ name }) => old?.totals.has(name));
   if (complete && (ifMissing || old?.recordedUntil === recordedUntil)) return;
 
-  const starts = all.map(({ limit }) => periodAt(limit.budget, recordedUntil).start);
+  const starts = all.map(({ limit }) => periodAt(limit, recordedUntil).start);
   const days = meter
     ? await readMeterDays(store, record, { start: Math.min(...starts), end: Math.max(recordedUntil, now()) })
     : [];
   // Another worker has recorded more than the meter says yet. Its days must not be counted along with the same flows.
   const until = days.reduce((latest, day) => Math.max(latest, day.recordedUntil), recordedUntil);
   const entries = days.flatMap((day) => day.entries);
-  const totals = all.map(({ name, limit: { budget }, key }) => {
+  const totals = all.map(({ name, limit: budget, key }) => {
     const { start } = periodAt(budget, until);
     const own = entries.filter(
-      ({ from, scoped }) => from >= start && (!budget.scoped || scoped.includes(budget.scoped)),
+      ({ from, scoped }) => from >= start && (!budget.scope || scoped.includes(budget.scope.name)),
     );
     return [name, { start, amount: own.reduce((sum, { amounts }) => sum + (amounts.get(key) ?? 0n), 0n) }] as const;
   });

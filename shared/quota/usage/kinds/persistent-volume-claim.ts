@@ -68,7 +68,7 @@ export const PERSISTENT_VOLUME_CLAIM: CountedKind = {
   worstFootprint,
   growingUpdates: [
     {
-      grows: (limit) => !limitsCount(limit) || limit.scopes.length > 0,
+      grows: (limit) => !limitsCount(limit) || Boolean(limit.scope?.requirements.length),
       test: changed(
         'spec.?resources',
         'spec.?storageClassName',

@@ -310,7 +310,7 @@ export const POD: CountedKind = {
     { subresource: 'resize', grows: (limit) => !limitsCount(limit), test: 'true' },
     {
       // Giving a pod a deadline moves it into the Terminating scope.
-      grows: ({ scopes }) => scopes.some(({ scopeName }) => scopeName === 'Terminating'),
+      grows: ({ scope }) => scope?.requirements.some(({ scopeName }) => scopeName === 'Terminating') ?? false,
       test: 'has(object.spec.activeDeadlineSeconds) != has(oldObject.spec.activeDeadlineSeconds)',
     },
     GATE_REMOVAL,

@@ -37,5 +37,5 @@ export const RESOURCE_QUOTA: CountedKind = {
   rbac: { apiGroup: '', resources: [RESOURCE_QUOTAS] },
   readFootprint,
   // Taking away a scope selector turns the same limits into allocations, so every change of the spec is judged.
-  growingUpdates: [{ grows: ({ allocation }) => allocation, test: changed('?spec') }],
+  growingUpdates: [{ grows: ({ kind }) => kind === 'allocation', test: changed('?spec') }],
 };

@@ -14,9 +14,8 @@ import { readObjectState } from '../../../../../shared/quota/watch/object-state.
 
 const bytesOf = (footprint) => Buffer.byteLength(JSON.stringify(z.encode(footprintCodec, footprint)));
 const limitOn = (key: string) => ({
-  scopes: [],
   key: key.replace('allocated:', ''),
-  allocation: key.startsWith('allocated:'),
+  kind: key.startsWith('allocated:') ? 'allocation' : 'resource',
 });
 
 const domain = fc

@@ -19,16 +19,19 @@ const scoped = fc.record({
     .array(fc.tuple(fc.constantFrom(...KEYS, 'allocated:requests.cpu'), fc.integer({ min: 1, max: 9 }).map(fromCount)))
     .map((entries) => new Map(entries)),
 });
-const scope = fc.record({
+const requirement = fc.record({
   scopeName: fc.constantFrom('PriorityClass', 'VolumeAttributesClass'),
   operator: fc.constantFrom('In', 'NotIn', 'Exists', 'DoesNotExist'),
   values: classes,
 });
-const limit = fc.record({ key: fc.constantFrom(...KEYS, 'cpu'), scopes: fc.array(scope, { maxLength: 1 }) });
+const limit = fc.record({
+  key: fc.constantFrom(...KEYS, 'cpu'),
+  scope: optional(fc.record({ requirements: fc.array(requirement, { maxLength: 1 }) })),
+});
 
 test('narrowing changes nothing that the limits, their allocations or showback measure', async () => {
   const figures = (limits, usages) => [
-    ...limits.flatMap((each) => [true, false].map((allocation) => measure({ ...each, allocation }, usages).nanos)),
+    ...limits.flatMap((each) => ['allocation', 'resource'].map((kind) => measure({ ...each, kind }, usages).nanos)),
     hourlyPriceOf({ cpu: 1, memory: 2 ** 30, gpu: 100 }, totalUsage(usages)),
   ];
   await fc.assert(
@@ -40,7 +43,7 @@ test('narrowing changes nothing that the limits, their allocations or showback m
 });
 
 test('made-up resources and classes add nothing to a narrowed sum', () => {
-  const limits = [{ key: 'requests.storage', scopes: [] }];
+  const limits = [{ key: 'requests.storage' }];
   const claims = (count) =>
     Array.from({ length: count }, (_, index) => ({
       traits: { kind: 'pvc', volumeClasses: [`class-${index}`] },
@@ -57,8 +60,11 @@ test('a tenant that uses every limited key with every named class still has a sm
   const values = Array.from({ length: 64 }, (_, index) => `${index}`.padEnd(253, 'c'));
   const keys = values.slice(1).map((name) => `${name}.storageclass.storage.k8s.io/requests.storage`);
   const limits = [
-    { key: 'requests.storage', scopes: [{ scopeName: 'VolumeAttributesClass', operator: 'In', values }] },
-    ...keys.map((key) => ({ key, scopes: [] })),
+    {
+      key: 'requests.storage',
+      scope: { requirements: [{ scopeName: 'VolumeAttributesClass', operator: 'In', values }] },
+    },
+    ...keys.map((key) => ({ key })),
   ];
   const claims = [...values, 'unnamed'].flatMap((name) =>
     keys.map((key) => ({

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { parseQuantity, ZERO } from '../../../../../shared/kubernetes/quantity.ts';
-import { checkLimits } from '../../../../../shared/quota/ledger/check-limits.ts';
 import { systemContext } from '../../../../../shared/quota/ledger/system-context.ts';
+import { checkLimits } from '../../../../../shared/quota/limits/check-limits.ts';
 import { limitsOf } from '../../../../../shared/quota/spec/limits.ts';
 import { createDynamoStore } from '../../../../../shared/quota/table/dynamo-store.ts';
 import { toRow } from '../../../../../shared/quota/table/rows.ts';

@@ -1,4 +1,5 @@
-import { formatAmount, groupOf, type Limit, type LimitsSpec, labelOf, usageKeyOf } from './limits.ts';
+import { groupNameOf, groupOf, type Limit, type LimitsSpec, usageKeyOf } from '../spec/limits.ts';
+import { formatAmount, labelOf } from './labels.ts';
 
 export type FleetMember = { name: string; mode: LimitsSpec['mode']; limits: readonly Limit[] };
 export type Conflict = { reason: 'ModesDiffer' | 'ScopesDiffer' | 'LimitsDiffer'; message: string };
@@ -11,23 +12,23 @@ function disagreement(members: readonly FleetMember[], answer: (member: FleetMem
 }
 
 function scopeConflicts(members: readonly FleetMember[]): Conflict[] {
-  const sets = new Set(members.flatMap(({ limits }) => limits.flatMap(({ set }) => set || [])));
-  return [...sets].flatMap((set) => {
-    const stating = members.filter(({ limits }) => limits.some((limit) => limit.set === set));
+  const groups = new Set(members.flatMap(({ limits }) => limits.flatMap((limit) => groupNameOf(limit) || [])));
+  return [...groups].flatMap((group) => {
+    const stating = members.filter(({ limits }) => limits.some((limit) => groupNameOf(limit) === group));
     const scopes = stating.map(({ limits }) =>
-      groupOf({ ...(limits.find((limit) => limit.set === set) as Limit), enforced: true }),
+      groupOf({ ...(limits.find((limit) => groupNameOf(limit) === group) as Limit), enforced: true }),
     );
     if (new Set(scopes).size <= 1) return [];
     const names = stating.map(({ name }) => name).join(', ');
     return {
       reason: 'ScopesDiffer',
-      message: `the scopes of "${set}" differ between ${names}, so each version is in force`,
+      message: `the scopes of "${group}" differ between ${names}, so each version is in force`,
     };
   });
 }
 
 function limitConflicts(members: readonly FleetMember[]): Conflict[] {
-  const nameOf = (limit: Limit): string => JSON.stringify([limit.set, usageKeyOf(limit), limit.role]);
+  const nameOf = (limit: Limit): string => JSON.stringify([limit.kind, groupNameOf(limit), usageKeyOf(limit)]);
   const all = new Map(members.flatMap(({ limits }) => limits.map((limit) => [nameOf(limit), limit] as const)));
   return [...all].flatMap(([name, example]) => {
     const lowest = ({ limits }: FleetMember): Limit | undefined =>

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fleetConflicts } from '../../../../../shared/quota/spec/fleet-conflicts.ts';
+import { fleetConflicts } from '../../../../../shared/quota/limits/fleet-conflicts.ts';
 import { limitsOf, lowestLimits } from '../../../../../shared/quota/spec/limits.ts';
 import { tenantQuotaSpecSchema } from '../../../../../shared/quota/spec/tenant-quota.ts';
 
@@ -29,5 +29,5 @@ test('scoped limits of one name with different scopes are reported, and both sta
   const both = members(scoped('Terminating', 1), scoped('BestEffort', 1));
   expect(fleetConflicts(both)).toMatchObject([{ reason: 'ScopesDiffer', message: expect.stringContaining('"batch"') }]);
   const inForce = lowestLimits(both.flatMap(({ limits }) => limits));
-  expect(inForce.map(({ scopes }) => scopes[0].scopeName)).toEqual(['BestEffort', 'Terminating']);
+  expect(inForce.map(({ scope }) => scope.requirements[0].scopeName)).toEqual(['BestEffort', 'Terminating']);
 });

@@ -1,0 +1,97 @@
+import type { Quantity } from '../../kubernetes/quantity.ts';
+import { appliesTo, covers, type LimitsSpec, usageKeyOf } from '../spec/limits.ts';
+import { selectorsAvoiding } from '../spec/node-classes.ts';
+import { type Change, measure, onceReleased } from '../usage/scoped-usage.ts';
+import { atEmptiest, atRest, type Counter, fits } from './available.ts';
+import { canRefuse } from './budget.ts';
+import { growthIn } from './growth.ts';
+import { classesOf, resourceOfLimit } from './resource.ts';
+
+/** What a request asks of a quota. */
+export type UsageRequest = Change & {
+  resource: string;
+  /** Set when a parent is asked through one of its children. */
+  branch?: string;
+  /** For each key that containers must state, those that do not. */
+  unspecified: ReadonlyMap<string, readonly string[]>;
+};
+
+/** `least` is what the request would need of the shared part, if what is reserved in its guarantee were given back. */
+export type Shortfall = Counter & { requested: Quantity; least?: Quantity };
+export type Denial =
+  | { kind: 'unspecified'; missing: { key: string; containers: string[] }[] }
+  | { kind: 'uncounted'; keys: string[] }
+  /** A gated pod is larger than these limits, so waiting would not help it. */
+  | { kind: 'never-fits'; shortfalls: Shortfall[] }
+  /** `fitsWith` has node selectors that would keep the pod off the classes that are full. */
+  | { kind: 'exceeds'; shortfalls: Shortfall[]; fitsWith?: string[] };
+
+/** The limits that are smaller than a new gated pod by itself. */
+function tooSmallFor(counters: readonly Counter[], { before, after }: Change): Shortfall[] {
+  if (before !== undefined || !after.traits.gated) return [];
+  return counters
+    .map((counter) => ({ ...counter, requested: measure(counter.limit, onceReleased([after])) }))
+    .filter((each) => each.limit.kind === 'resource' && !fits(each.requested, atEmptiest(each)));
+}
+
+/** A pod that has no node yet is charged to every class that it could run on, and can be denied for one that it does not need. */
+function selectorsThatFit(
+  relevant: readonly Counter[],
+  shortfalls: readonly Shortfall[],
+  { before, after }: Change,
+): string[] {
+  if (shortfalls.some(({ limit }) => !limit.scope?.nodeClass) || (before && !before.traits.gated)) return [];
+  const full = classesOf(shortfalls.map(({ limit }) => limit));
+  const free = classesOf(relevant.map(({ limit }) => limit)).filter(({ id }) => !full.some((each) => each.id === id));
+  return selectorsAvoiding(after.traits.terms, full, free);
+}
+
+/** Explains a request against a snapshot, in the order of a native quota. Only a charge admits it. */
+export function checkLimits(
+  counters: readonly Counter[],
+  enforcement: { mode: LimitsSpec['mode']; uncounted: readonly string[] },
+  request: UsageRequest,
+): Denial | undefined {
+  const relevant = counters.filter(
+    ({ limit }) =>
+      appliesTo(enforcement.mode, limit) &&
+      resourceOfLimit(limit) === request.resource &&
+      covers(limit, request.after.traits) &&
+      canRefuse(limit, request.after.traits),
+  );
+
+  const missing = new Map<string, string[]>();
+  for (const { limit } of relevant) {
+    const containers = request.unspecified.get(usageKeyOf(limit));
+    if (containers !== undefined) missing.set(limit.key, [...containers]);
+  }
+  if (missing.size > 0) {
+    return { kind: 'unspecified', missing: [...missing].map(([key, containers]) => ({ key, containers })) };
+  }
+
+  const tooSmall = tooSmallFor(relevant, request);
+  // rule: never-fits
+  if (tooSmall.length > 0) return { kind: 'never-fits', shortfalls: tooSmall };
+
+  const growing = relevant
+    .map((counter) => ({ ...counter, requested: growthIn(counters, counter.limit, request) }))
+    .filter(({ requested }) => requested.nanos > 0n);
+  if (growing.length > 0 && enforcement.uncounted.includes(request.resource)) {
+    return { kind: 'uncounted', keys: [...new Set(growing.map(({ limit }) => limit.key))] };
+  }
+
+  // Lowering a limit can leave a tenant above it; they may still grow other resources.
+  const shortfalls = growing.filter((each) => !fits(each.requested, each));
+  if (shortfalls.length === 0) return undefined;
+  const withLeast = (each: Shortfall): Shortfall =>
+    each.limit.kind === 'shared' ? { ...each, least: growthIn(counters.map(atRest), each.limit, request) } : each;
+  const fitsWith = selectorsThatFit(relevant, shortfalls, request);
+  return { kind: 'exceeds', shortfalls: shortfalls.map(withLeast), ...(fitsWith.length > 0 && { fitsWith }) };
+}
+
+/** True when only reserved room stands in the way, some of which a settle might give back. */
+export function onlyReservedInTheWay(denial: Denial): boolean {
+  return (
+    denial.kind === 'exceeds' && denial.shortfalls.every((each) => fits(each.least ?? each.requested, atRest(each)))
+  );
+}

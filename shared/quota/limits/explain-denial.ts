@@ -1,0 +1,63 @@
+import { formatQuantity, fromMilli, toMilli } from '../../kubernetes/quantity.ts';
+import { describeSpending, formatSpending } from '../spec/budgets.ts';
+import { type Budget, groupOf, type Limit } from '../spec/limits.ts';
+import { reservedOf } from './available.ts';
+import type { Denial, Shortfall } from './check-limits.ts';
+import { exceededMessage, mustSpecifyMessage, statusUnknownMessage } from './denial-messages.ts';
+
+const MAX_SUGGESTIONS = 3;
+
+const REMARKS: Partial<Record<Limit['kind'], string>> = {
+  allocation: "this limit is on the sum of the tenant's ResourceQuotas",
+  shared: "this is the part of the limit that is not guaranteed to the quota's children",
+  waiting: 'this is maxWaiting, the limit on pods that wait for room',
+};
+
+function explainBudget(quota: string, budget: Budget, { charged, requested }: Shortfall): string {
+  const { name, key, hard, enforcement, window } = budget;
+  const amounts = `${formatSpending(key, charged)} of its ${describeSpending(key, toMilli(hard))}`;
+  const state =
+    enforcement === 'Reserve'
+      ? `${amounts} are spent or committed, and the pod would commit ${formatSpending(key, toMilli(requested))}, which a shorter activeDeadlineSeconds lowers`
+      : `${amounts} are spent`;
+  return `exceeded quota: ${quota}, budget "${name}": ${state}; the period ends at ${new Date(window?.end ?? 0).toISOString().replace('.000', '')}`;
+}
+
+function explainShortfalls(quota: string, all: readonly Shortfall[]): string {
+  // As with several native quotas, the first group of limits that refuses is the one reported.
+  const first = (all[0] as Shortfall).limit;
+  if (first.kind === 'budget') return explainBudget(quota, first, all[0] as Shortfall);
+  const shortfalls = all.filter(({ limit }) => groupOf(limit) === groupOf(first));
+  const rows = shortfalls.map(({ limit, requested, charged, used }) => ({
+    key: limit.key,
+    requested,
+    used: fromMilli(charged, (used.nanos > 0n ? used : requested).format),
+    limit: limit.hard,
+  }));
+  const reserved = shortfalls.map((counter) => `${counter.limit.key}=${formatQuantity(reservedOf(counter))}`);
+  return [
+    exceededMessage(quota, rows),
+    `of that, only reserved for requests not yet seen: ${reserved.join(',')}`,
+    first.scope && `this is the scoped limit "${first.scope.name}"`,
+    REMARKS[first.kind],
+  ]
+    .filter(Boolean)
+    .join('; ');
+}
+
+/** Starts with Kubernetes' own words, which workflow engines match in order to retry. */
+export function explain(quota: string, denial: Denial): string {
+  switch (denial.kind) {
+    case 'unspecified':
+      return mustSpecifyMessage(quota, denial.missing);
+    case 'uncounted':
+      return `${statusUnknownMessage(quota, denial.keys)}; the quota's Ready condition says why`;
+    case 'never-fits':
+      return `${explainShortfalls(quota, denial.shortfalls)}; the pod is larger than the limit, so it cannot wait for room`;
+    case 'exceeds': {
+      const selectors = denial.fitsWith?.slice(0, MAX_SUGGESTIONS).join(' or ');
+      const advice = `; the pod is charged to every node class that it could run on, and would fit if it selected nodes with ${selectors}`;
+      return explainShortfalls(quota, denial.shortfalls) + (selectors ? advice : '');
+    }
+  }
+}
