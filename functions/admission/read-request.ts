@@ -54,7 +54,7 @@ function read(clusterName: string, review: AdmissionRequest, now: number): Readi
   const update = operation === 'UPDATE' ? readFields(updateSchema, review) : undefined;
   const { namespace, object: stated } = update ?? readFields(createSchema, review);
 
-  const { footprint, unspecified, deadline, images } = readRequested(resource, review.object);
+  const { footprint, unspecified, deadline, images, pin } = readRequested(resource, review.object);
   const after = scopedUsageAt(bounded(footprint), now);
   const before = update && scopedUsageAt(boundedFromBelow(readFootprint(resource, review.oldObject)), now);
   // A pod from before the quota, which states no requests, may still be changed in ways that a quota does not see.
@@ -69,6 +69,7 @@ function read(clusterName: string, review: AdmissionRequest, now: number): Readi
     // A copy from a backup has a generated name that is an old one, but it has no owner.
     hasGeneratedName: owner !== undefined && isGenerated(stated.metadata),
     images,
+    pin,
     namespace,
     resource,
     baseRv: update?.oldObject.metadata.resourceVersion ?? 0n,

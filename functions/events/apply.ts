@@ -1,6 +1,7 @@
 import { DETAIL_TYPES } from '../../shared/deployment/function-table.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import { FieldError } from '../../shared/plumbing/field-error.ts';
+import { refreshNode } from '../../shared/quota/ledger/observed-nodes.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';
 import type { ClusterDependencies, Connections } from '../../shared/quota/reconcile/connect.ts';
 import { reconcileHeartbeat } from '../../shared/quota/reconcile/heartbeat.ts';
@@ -51,6 +52,21 @@ async function applyObjects(
     return ids;
   });
   return failed.flat();
+}
+
+async function applyNodes(
+  deps: ClusterDependencies,
+  { telemetry }: Observer,
+  messages: Messages<Changes>,
+): Promise<string[]> {
+  const failed: string[] = [];
+  for (const [id, { clusterId, nodes = [] }] of messages) {
+    await mapConcurrently(nodes, (node) => refreshNode(deps.contextFor(clusterId), node)).catch((fault: unknown) => {
+      telemetry.fault('A node was not stored', fault);
+      failed.push(id);
+    });
+  }
+  return failed;
 }
 
 async function applyQuotas(
@@ -108,10 +124,10 @@ export async function apply(
     ),
   );
   // Objects first: they free room, and the rest then reports on a ledger that is up to date.
-  const failed = await applyObjects(deps, observer, changes);
+  const failed = await Promise.all([applyObjects(deps, observer, changes), applyNodes(deps, observer, changes)]);
   const [failedQuotas] = await Promise.all([
     applyQuotas(deps, observer, changes),
     applyHeartbeat(deps, observer, [...events.values()]),
   ]);
-  return [...new Set([...failed, ...failedQuotas])];
+  return [...new Set([...failed.flat(), ...failedQuotas])];
 }

@@ -20,6 +20,7 @@ const EMPTY: Batch = { quotas: [], namespaces: [] };
 function halvesOf(batch: Batch): Batch[] {
   const changes: Batch[] = [
     ...batch.quotas.map((quota) => ({ ...EMPTY, quotas: [quota] })),
+    ...(batch.nodes ?? []).map((node) => ({ ...EMPTY, nodes: [node] })),
     ...batch.namespaces
       .flatMap(({ name, state, objects }) => [
         ...(state ? [{ name, state, objects: [] }] : []),
@@ -32,12 +33,14 @@ function halvesOf(batch: Batch): Batch[] {
   return [changes.slice(0, middle), changes.slice(middle)].map((half) => ({
     quotas: half.flatMap(({ quotas }) => quotas),
     namespaces: half.flatMap(({ namespaces }) => namespaces),
+    ...(batch.nodes && { nodes: half.flatMap(({ nodes = [] }) => nodes) }),
   }));
 }
 
-function kindsIn({ quotas, namespaces }: Batch): string[] {
+function kindsIn({ quotas, namespaces, nodes = [] }: Batch): string[] {
   return [
     ...quotas.map(() => WATCHED_ONLY.quotas),
+    ...nodes.map(() => WATCHED_ONLY.nodes),
     ...namespaces.flatMap(({ state, objects }) => [
       ...(state ? [WATCHED_ONLY.namespaces] : []),
       ...objects.map(({ resource }) => resource),

@@ -3,13 +3,15 @@ import { estimateBytes } from '../../shared/quota/usage/narrowing.ts';
 import { withEarlierRun } from '../../shared/quota/usage/runs.ts';
 import type { Changes, NamespaceChange, ObjectChange } from '../../shared/quota/watch/cluster-event.ts';
 
-export type Batch = Pick<Changes, 'quotas' | 'namespaces'>;
+export type Batch = Pick<Changes, 'quotas' | 'namespaces' | 'nodes'>;
 
 /** Roughly. EventBridge bills by 64 KB, and one invocation of `events` must get through ten batches. */
 const BATCH_BYTES = 48_000;
 const OBJECT_BYTES = 200;
 /** A new quota takes seconds to enrol, so quotas travel apart from objects and only a few together. */
 const QUOTAS_PER_BATCH = 4;
+/** Each is read from the cluster. */
+const NODES_PER_BATCH = 50;
 /** With this many changes waiting, batches would overlap in `events` and make each other's recounts fail. */
 const STORM_OBJECTS = 20;
 
@@ -28,6 +30,7 @@ type Pending = { state?: NamespaceChange['state']; objects: Map<string, ObjectCh
 export class Outbox {
   #namespaces = new Map<string, Pending>();
   #quotas = new Set<string>();
+  #nodes = new Set<string>();
   #controllers = new Set<string>();
   #urgent = false;
   readonly #onChange: () => void;
@@ -44,7 +47,7 @@ export class Outbox {
   }
 
   get isEmpty(): boolean {
-    return this.#namespaces.size === 0 && this.#quotas.size === 0;
+    return this.#namespaces.size === 0 && this.#quotas.size === 0 && this.#nodes.size === 0;
   }
 
   /** A new object, or one that has only been bound, frees no room, and its hold already stands for it. */
@@ -80,6 +83,12 @@ export class Outbox {
     this.#onChange();
   }
 
+  addNode(name: string): void {
+    this.#urgent = true;
+    this.#nodes.add(name);
+    this.#onChange();
+  }
+
   /** Empties the outbox. Namespaces share a batch, so that a burst over many of them costs one settle. */
   take(): Batch[] {
     const batches: Batch[] = [];
@@ -100,7 +109,10 @@ export class Outbox {
     }
     const quotas = [...this.#quotas];
     while (quotas.length > 0) batches.push({ quotas: quotas.splice(0, QUOTAS_PER_BATCH), namespaces: [] });
+    const nodes = [...this.#nodes];
+    while (nodes.length > 0) batches.push({ quotas: [], namespaces: [], nodes: nodes.splice(0, NODES_PER_BATCH) });
     this.#namespaces = new Map();
+    this.#nodes = new Set();
     this.#quotas = new Set();
     this.#controllers = new Set();
     this.#urgent = false;

@@ -54,12 +54,24 @@ const classesSchema = z.object({
   spec: z.object({ scoped: z.array(z.object({ nodeSelector: labelSelectorSchema.optional() })) }),
 });
 
+const named = z.array(z.object({ name: z.string() })).default([]);
+const entries = z.object({ scoped: named, budgets: named });
+const fleetMemberSchema = z.object({ spec: entries.extend({ fleet: z.string() }), status: entries });
+
+/** The status names what only other members of a fleet state, but does not say whether that is for a node class. */
+function mayHaveFleetClass(quota: unknown): boolean {
+  const { spec, status } = fleetMemberSchema.safeParse(quota).data ?? {};
+  return (['scoped', 'budgets'] as const).some((list) =>
+    status?.[list].some(({ name }) => !spec?.[list].some((own) => own.name === name)),
+  );
+}
+
 type Need = { kinds: string[]; selector: LabelSelector; classes: NodeClass[] };
 
 function needOf(quota: unknown): Need {
   const scoped = classesSchema.safeParse(quota).data?.spec.scoped ?? [];
   const classes = scoped.flatMap(({ nodeSelector }) => (nodeSelector ? nodeClassOf(nodeSelector) : []));
-  const kinds = [...kindsOf(quota), ...(classes.length > 0 ? [WATCHED_ONLY.nodes] : [])];
+  const kinds = [...kindsOf(quota), ...(classes.length > 0 || mayHaveFleetClass(quota) ? [WATCHED_ONLY.nodes] : [])];
   return { kinds, selector: selectorOf(quota), classes };
 }
 

@@ -56,7 +56,7 @@ export async function startWatches(host: WatchesHost, checkpoint: Positions): Pr
       const { namespace, ...change } = readObjectState('pods', pod);
       if (isWanted(namespace)) outbox.addObject(namespace, change);
     }
-    return nodeSource(kube, needs.classes, resend, (fault) => host.onFault(resource, fault));
+    return nodeSource(kube, outbox, needs.classes, resend, (fault) => host.onFault(resource, fault));
   }
 
   const selection = trackSelection(kube, () => needs.selectors());

@@ -48,7 +48,7 @@ const READ_RULES: RulesByFunction = {
     rule(WEBHOOK_GROUP, ['validatingwebhookconfigurations'], ['list', 'watch']),
   ],
   events: RECONCILE_RULES,
-  audit: [...RECONCILE_RULES, ...PROFILES_WEBHOOK_RULES],
+  audit: [...RECONCILE_RULES, rule('', ['nodes'], ['list']), ...PROFILES_WEBHOOK_RULES],
   profiles: [
     rule('workload.katalyst.kubewharf.io', ['serviceprofiledescriptors'], ['list']),
     rule('apps', ['daemonsets', 'deployments', 'replicasets', 'statefulsets'], ['get', 'list']),

@@ -10,6 +10,7 @@ export function admissionGrants(grants: Grants): Grant[] {
       ['GetItem', 'Query'],
       ['ledger', 'policy', 'hold', 'subtotal', 'claim', 'labels', 'heartbeat', 'total', 'departure'],
     ),
+    grants.table(['GetItem'], ['node']),
     grants.table(['Query'], ['mirror', 'missing']),
     grants.table(['PutItem', 'DeleteItem'], ['hold']),
     grants.table(['UpdateItem'], ['ledger', 'warning']),

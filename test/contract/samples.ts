@@ -401,6 +401,7 @@ const UNRELEASED_SHAPES: typeof VARIANTS = [
   ['ledger', { ...SAMPLES.ledger, frozen: true }],
   ['quota', { ...SAMPLES.quota, upgradingFrom: 1 }],
   ['subtotal', { ...SAMPLES.subtotal, unlisted: ['pods'] }],
+  ['node', { cluster, name: 'ip-10-0-1-7.ec2.internal', rv: 41n, labels: { gpu: 'h100' } }],
 ];
 
 /** format-3.json holds these. */

@@ -57,6 +57,53 @@ test('concurrent pods get exactly the GPUs of each class, and a bound pod counts
   await expectUsed(2, 5);
 });
 
+test.concurrent("a pod that is pinned to a node is charged to that node's classes alone, a parent's included", async ({
+  cluster,
+}) => {
+  const classOf = (name: string, gpus: number) => ({
+    name,
+    hard: { [GPUS]: gpus },
+    nodeSelector: { matchLabels: { [MODEL]: name } },
+  });
+  const parent = await createParent(cluster, { scoped: [classOf('h100', 0), classOf('l4', 3)] });
+  const { name, namespace } = await cluster.createTenant({ scoped: [classOf('t4', 0)], parent });
+  const nodeName = uniqueName('node');
+  const create = (spec: object) => cluster.attempt(gpuPod(namespace, spec));
+  const expectRefusedBy = (full: string) =>
+    eventually(async () => {
+      const body = gpuPod(namespace, { nodeName });
+      const dryRun = cluster.kube.call('POST', `/api/v1/namespaces/${namespace}/pods`, {
+        body,
+        query: { dryRun: 'All' },
+      });
+      await expect(dryRun).rejects.toThrow(new RegExp(`exceeded quota: .*"${full}"`));
+    });
+  await expectRefusedBy('t4');
+
+  const machine = await cluster.create(node({ [MODEL]: 'l4', 'kubernetes.io/hostname': nodeName }, nodeName));
+  await eventually(async () => expect(await create({ nodeName })).toMatchObject({ status: 201 }));
+  const nodeSelectorTerms = [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [nodeName] }] }];
+  const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
+  expect(await create({ affinity })).toMatchObject({ status: 201 });
+  expect(await create({ nodeSelector: { 'kubernetes.io/hostname': nodeName } })).toMatchObject({ status: 201 });
+  const { message } = await create({ nodeName });
+  expect(message).toContain('"l4"');
+  expect(message).not.toMatch(/"h100"|would fit/);
+  await eventually(async () => {
+    const scoped = [...(await cluster.status(parent)).scoped, ...(await cluster.status(name)).scoped];
+    expect(Object.fromEntries(scoped.map(({ name, used }) => [name, used[GPUS]]))).toEqual({
+      h100: '0',
+      l4: '3',
+      t4: '0',
+    });
+  });
+
+  await cluster.patch(machine, { metadata: { labels: { [MODEL]: 'h100' } } });
+  await expectRefusedBy('h100');
+  await cluster.remove(machine);
+  await expectRefusedBy('t4');
+});
+
 test('under Reserve, 100 pods of a GPU-hour against 10 admit 10, and those that end early give the rest back', async ({
   cluster,
 }) => {

@@ -32,6 +32,7 @@ const OUTCOMES = {
 
 function toRequest(clusterName: string, { before, after, owner }: Write, now: number): Request {
   const controller = after.state.workload?.kind === 'Job' ? JOB : REPLICA_SET;
+  const node = after.state.node ?? after.state.pinnedTo;
   return {
     clusterName,
     namespace: after.namespace,
@@ -41,6 +42,7 @@ function toRequest(clusterName: string, { before, after, owner }: Write, now: nu
     baseRv: before?.rv ?? 0n,
     before: before && scopedUsageAt(footprintOf(before), now),
     after: scopedUsageAt(footprintOf(after), now),
+    pin: node === undefined ? undefined : { node },
     unspecified: new Map(),
     dryRun: false,
     at: now,

@@ -11,7 +11,7 @@ import { longWhile } from './weather.ts';
 import type { World } from './world.ts';
 
 /** What a watch reports. */
-export type Change = NamespaceChanges | { quota: string };
+export type Change = NamespaceChanges | { quota: string } | { node: string };
 export type Result = 'stored' | 'denied' | 'paused' | 'refused' | 'failed' | 'conflict';
 
 const WRITE_LIMIT_MS = 34_000;
@@ -68,6 +68,14 @@ export class ApiServer {
       state: toObservedNamespace(this.id, namespace, rv, world.clock(), tenant),
       objects: [],
     });
+  }
+
+  /** Creates or relabels a node. Without a model, deletes it. */
+  labelNode(name: string, model?: string): void {
+    this.world.log(() => `${this.name}: node ${name} is ${model ?? 'deleted'}`);
+    this.rv++;
+    if (model === undefined) this.nodes.delete(name);
+    else this.nodes.set(name, { model });
   }
 
   /** Creates or edits a quota. Without a spec, deletes it, and with it its webhook. */

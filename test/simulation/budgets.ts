@@ -5,6 +5,7 @@ import { beatEverywhere, expectConvergence, rest } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
 import { runAuditOf } from './functions.ts';
 import { must } from './must.ts';
+import { pinnedPodsCountOnTheirNodes } from './pinned-pods.ts';
 import { reportedUsage } from './reports.ts';
 import type { Process } from './scheduler.ts';
 import type { Story } from './story.ts';
@@ -194,6 +195,8 @@ export const CLASS_STORIES: Record<string, (story: Story) => Promise<void>> = {
     await expectCreate('vague', undefined, 'denied');
     await expectCreate('large', 'large', 'stored');
   },
+
+  pinnedPodsCountOnTheirNodes,
 
   async stopBudgetRefusesUntilItsPeriodEnds(story) {
     const { world, server, self, path } = story;

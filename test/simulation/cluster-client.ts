@@ -2,6 +2,7 @@
 
 import type { Cluster, ListFailure } from '../../shared/quota/ledger/context.ts';
 import type { Webhooks } from '../../shared/quota/ledger/enrol.ts';
+import type { ObservedNode } from '../../shared/quota/ledger/items.ts';
 import { QuotaChangedError } from '../../shared/quota/ledger/quota-records.ts';
 import { resourceOfLimit } from '../../shared/quota/limits/resource.ts';
 import type { Gates } from '../../shared/quota/waiting/gates.ts';
@@ -38,6 +39,8 @@ export function clusterOf(server: ApiServer, call: Call): Cluster {
     const namespace = server.namespaces.get(name);
     return toObservedNamespace(id, name, namespace?.rv ?? server.rv, world.clock(), namespace?.tenant);
   };
+  const nodes = (): ObservedNode[] =>
+    [...server.nodes].map(([name, labels]) => ({ cluster: id, name, rv: server.rv, labels }));
   const listFailureOf = (resource: string): ListFailure | undefined =>
     resource === 'persistentvolumeclaims' && world.scheduler.now < server.forbiddenUntil ? 'forbidden' : undefined;
 
@@ -51,6 +54,8 @@ export function clusterOf(server: ApiServer, call: Call): Cluster {
         const listed = [...server.namespaces].filter(([, { tenant }]) => tenants?.includes(tenant) ?? true);
         return { namespaces: listed.map(([name]) => labelsOf(name)), rv: server.rv };
       }),
+    readNode: (name) => call(`read node ${name}`, () => nodes().find((node) => node.name === name)),
+    listNodes: () => call('list nodes', nodes),
     async readObject(resource, namespace, name) {
       const slot = `${id}/${namespace}/${resource}/${name}`;
       const thing = await call(`read ${slot}`, () => server.things.get(slot));

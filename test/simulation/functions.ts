@@ -4,6 +4,7 @@ import { timingSchema } from '../../shared/deployment/environment.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import type { ClusterContext, Context, Nodes } from '../../shared/quota/ledger/context.ts';
 import type { Member } from '../../shared/quota/ledger/items.ts';
+import { refreshNode } from '../../shared/quota/ledger/observed-nodes.ts';
 import { releaseMember } from '../../shared/quota/ledger/release-member.ts';
 import { reconcileCluster } from '../../shared/quota/reconcile/audit.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';
@@ -116,6 +117,7 @@ export async function runEvents(server: ApiServer, self: Process, changes: reado
   const batch = changes.filter((change) => 'namespace' in change);
   const quotas = new Set(changes.flatMap((change) => ('quota' in change ? change.quota : [])));
   const faults = batch.length === 0 ? [] : [...(await reconcileChanges(deps, server.id, batch)).values()];
+  for (const change of changes) if ('node' in change) await refreshNode(deps.contextFor(server.id), change.node);
   if (quotas.size > 0) await mapConcurrently(quotas, (name) => reconcileQuota(deps, name));
   if (faults.length > 0) throw faults[0];
 }

@@ -63,6 +63,8 @@ export type State = {
   priority?: number;
   /** The GPU model that its `nodeSelector` asks for. */
   model?: string;
+  /** The node that its affinity names. */
+  pinnedTo?: string;
   deadlineSeconds?: number;
   /** Its node, when it was bound to it, and when it finished there. */
   node?: string;

@@ -139,6 +139,23 @@ const TREES: Mutation[] = [
 const BUDGETS: Mutation[] = [
   { rule: 'Classes: a pod that says nothing could run anywhere', edits: [replace('could-run-anywhere', 'false')] },
   { rule: "Classes: a bound pod is in its node's alone", edits: [replace('classes-of-node', 'undefined')] },
+  {
+    rule: "Classes: a pinned pod is admitted by its node's alone",
+    edits: [replace('pinned-pod-located', 'undefined')],
+    seed: 483,
+  },
+  {
+    rule: 'Classes: it counts in them alone until it is bound',
+    edits: [replace('classes-of-pin', 'undefined')],
+    seed: 483,
+  },
+  { rule: 'Classes: a node that has gone is forgotten', edits: [drop('gone-node-forgotten')], seed: 531 },
+  {
+    rule: 'Classes: a relist stores the nodes whose events were lost',
+    edits: [drop('relist-stores-nodes')],
+    seed: 483,
+  },
+  { rule: 'Classes: a relist removes the nodes that have gone', edits: [drop('relist-removes-nodes')], seed: 1635 },
   { rule: 'Budgets: a pod commits its time', edits: [replace('pod-commits-time', '1')] },
   { rule: 'Budgets: one with no deadline commits the rest of the period', edits: [replace('rest-of-period', '1')] },
   { rule: 'Budgets: a pod that runs stays committed', edits: [drop('running-pods-committed')] },

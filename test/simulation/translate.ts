@@ -125,7 +125,8 @@ function withRun(footprint: Footprint, thing: Thing, at: number): Footprint {
   if (state.workload !== undefined) return withTimes(footprint, podManifestOf(thing), rv, at);
   const { node, boundAt: from, endedAt: until, deadlineSeconds: deadline, size } = state;
   if (kind !== 'pods') return footprint;
-  if (node === undefined) return { ...footprint, deadline, createdAt };
+  const pin = state.pinnedTo === undefined ? undefined : { node: state.pinnedTo };
+  if (node === undefined) return { ...footprint, deadline, createdAt, ...(pin && { pin }) };
   const sizes = [{ rv, at, requests: usageOf([[KEYS.cpu, fromCount(size)]]) }];
   return { ...footprint, deadline, run: { from: must(from), ...(until && { until }), sizes, node } };
 }

@@ -7,7 +7,6 @@ import type { Request } from '../ledger/request.ts';
 import { type Reservation, reserve, undo } from '../ledger/reserve.ts';
 import { checkLimits } from '../limits/check-limits.ts';
 import { assess, type Chargeable, looksRefused, needsReading } from './assess.ts';
-import { locateOnNode } from './locate.ts';
 import { awaitMirrors } from './mirror-room.ts';
 import type { NamedQuota } from './plan.ts';
 import { Progress } from './progress.ts';
@@ -94,9 +93,12 @@ async function runRound(review: Review, round: number): Promise<boolean> {
 }
 
 /** Decides a request. After a refusal no ledger keeps any room for it. A fault only leaves its quota undecided. */
-export async function admit(context: ReviewContext, asked: Request, quotas: readonly NamedQuota[]): Promise<Decision> {
-  const progress = new Progress(context, asked.clusterName, quotas);
-  const request = await locateOnNode(context, asked, () => progress.levels(asked, () => false));
+export async function admit(
+  context: ReviewContext,
+  request: Request,
+  quotas: readonly NamedQuota[],
+): Promise<Decision> {
+  const progress = new Progress(context, request.clusterName, quotas);
   const review: Review = { context, request, progress, reserved: [] };
 
   for (let round = 1; round <= MAX_ROUNDS; round++) if (await runRound(review, round)) break;

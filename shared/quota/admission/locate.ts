@@ -1,28 +1,40 @@
-import { placeOf } from '../ledger/places.ts';
-import type { Request } from '../ledger/request.ts';
-import type { ScopedUsage } from '../usage/scoped-usage.ts';
-import type { Level, ReviewContext } from './review.ts';
+// A pod that is pinned to one node is charged to that node's classes alone.
 
-/**
- * A pod that is resized on its node is charged to that node's classes alone, which only its observed object tells. A pod
- * that cannot be located is charged to every class that it could run on.
- */
-export async function locateOnNode(
-  { store }: ReviewContext,
-  request: Request,
-  readLevels: () => Promise<Level[]>,
-): Promise<Request> {
-  const { before, after, resource } = request;
-  if (before === undefined || before.traits.gated || resource !== 'pods') return request;
-  const level = (await readLevels()).find(({ membership }) =>
-    membership.ledger.counters.some(({ limit }) => limit.scope?.nodeClass),
-  );
-  const identity = level && { ...request, ...placeOf(level.membership.member) };
-  const stored = identity && (await store.get('object', identity).catch(() => undefined))?.footprint;
-  if (stored?.run === undefined) return request;
-  const located = ({ traits, usage }: ScopedUsage): ScopedUsage => ({
-    traits: { ...traits, terms: undefined, outside: stored.traits.outside },
-    usage,
-  });
-  return { ...request, before: located(before), after: located(after) };
+import type { Labels } from '../../kubernetes/selector.ts';
+import type { Context } from '../ledger/context.ts';
+import type { Membership } from '../ledger/membership.ts';
+import type { Request } from '../ledger/request.ts';
+import { classesOf } from '../limits/resource.ts';
+import { classified, labelsAtPin, type NodeClass } from '../spec/node-classes.ts';
+import type { ScopedUsage } from '../usage/scoped-usage.ts';
+
+function classesIn({ ledger }: Membership): NodeClass[] {
+  return classesOf(ledger.counters.map(({ limit }) => limit));
+}
+
+/** What one review knows of its pod's node. Until it knows the labels, the pod counts in every class that it could run on. */
+export class PinnedNode {
+  #asked = false;
+  #labels: Labels | undefined;
+
+  /** Reads the node at most once, and only for a pinned pod that meets a ledger with a node class. */
+  async read({ store }: Context, { pin }: Request, memberships: readonly Membership[]): Promise<void> {
+    if (pin === undefined || this.#asked) return;
+    const cluster = memberships.find((each) => classesIn(each).length > 0)?.member.cluster;
+    if (cluster === undefined) return;
+    this.#asked = true;
+    // Without the node the pod is only charged more, so a failed read does not refuse it.
+    const node = await store.get('node', { cluster, name: pin.node }).catch(() => undefined);
+    this.#labels = /* rule: pinned-pod-located */ labelsAtPin(pin, node?.labels);
+  }
+
+  /** The request as one ledger is to judge it, and to hold it. */
+  locate(request: Request, membership: Membership | undefined): Request {
+    if (this.#labels === undefined || membership === undefined) return request;
+    const located = ({ traits, usage }: ScopedUsage): ScopedUsage => ({
+      traits: classified(traits, classesIn(membership), this.#labels),
+      usage,
+    });
+    return { ...request, before: request.before && located(request.before), after: located(request.after) };
+  }
 }

@@ -4,6 +4,7 @@ import { cacheKeyOf, type Membership, readMembership } from '../ledger/membershi
 import { ledgerAt } from '../ledger/read-ledger.ts';
 import type { Request } from '../ledger/request.ts';
 import { settle } from '../ledger/settle.ts';
+import { PinnedNode } from './locate.ts';
 import { type NamedQuota, planOf, type Step } from './plan.ts';
 import type { Level, Outcome, ReviewContext, Verdict } from './review.ts';
 import { FAIL_OPEN_MARGIN_MS, LEAST_BUDGET_MS, MAX_CACHED_MS, RETRY_PAUSE_MS } from './times.ts';
@@ -41,6 +42,7 @@ export class Progress {
   readonly #named: readonly NamedQuota[];
   readonly #ledgers = new Map<string, Pick<Level, 'membership' | 'fresh'> | undefined>();
   readonly #outcomes = new Map<string, Outcome>();
+  readonly #node = new PinnedNode();
 
   constructor(context: ReviewContext, clusterName: string, named: readonly NamedQuota[]) {
     this.#context = context;
@@ -64,6 +66,10 @@ export class Progress {
 
   #plan(): Step[] {
     return planOf(this.#named, (quota) => this.#ledgerOf(quota)?.membership.member.ancestors ?? []);
+  }
+
+  #requestAt({ quota, branch }: Step, request: Request): Request {
+    return { ...this.#node.locate(request, this.#ledgerOf(quota)?.membership), branch };
   }
 
   /** Runs work for one step. A fault leaves that quota undecided, and gives `undefined`. */
@@ -92,9 +98,11 @@ export class Progress {
    */
   async levels(request: Request, mustBeFresh: (level: Level) => boolean): Promise<Level[]> {
     const open = this.#plan().filter(({ quota }) => !this.#outcomes.has(quota));
+    const memberships = open.flatMap(({ quota }) => this.#ledgerOf(quota)?.membership ?? []);
+    await this.#node.read(this.#context, request, memberships);
     const levels = open.flatMap((step): Level[] => {
       const known = this.#ledgerOf(step.quota);
-      return known ? [{ ...step, ...known, request: { ...request, branch: step.branch } }] : [];
+      return known ? [{ ...step, ...known, request: this.#requestAt(step, request) }] : [];
     });
     const wanted = [...open.filter(({ quota }) => !this.#ledgerOf(quota)), ...levels.filter(mustBeFresh)];
     // Only the children's ledgers say whether a parent is still theirs, and which guarantee the request may use.
@@ -117,7 +125,7 @@ export class Progress {
   verdicts(request: Request): Verdict[] {
     return this.#plan().flatMap((step) => {
       const [outcome, membership] = [this.#outcomes.get(step.quota), this.#ledgerOf(step.quota)?.membership];
-      return outcome ? { ...step, request: { ...request, branch: step.branch }, membership, outcome } : [];
+      return outcome ? { ...step, request: this.#requestAt(step, request), membership, outcome } : [];
     });
   }
 

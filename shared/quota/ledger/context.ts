@@ -2,7 +2,7 @@ import type { LabelSelector, Labels } from '../../kubernetes/selector.ts';
 import type { Rates } from '../../offerings/model/rates.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { QuotaGrant } from '../spec/quota-grant.ts';
-import type { ObservedNamespace, ObservedObject } from './items.ts';
+import type { ObservedNamespace, ObservedNode, ObservedObject } from './items.ts';
 import type { Store } from './store.ts';
 
 /** All that the protocol knows of the world, so that a simulation can stand in for each part. */
@@ -46,6 +46,8 @@ export type Cluster = {
   /** A tombstone when there is no such namespace. */
   readNamespace(namespace: string): Promise<ObservedNamespace>;
   listNamespaces(selector?: LabelSelector): Promise<{ namespaces: ObservedNamespace[]; rv: bigint }>;
+  readNode(name: string): Promise<ObservedNode | undefined>;
+  listNodes(): Promise<ObservedNode[]>;
   readObject(resource: string, namespace: string, name: string): Promise<ObservedObject | undefined>;
   /** In one namespace, or in all. */
   listObjects(resource: string, namespace?: string): Promise<Listing | ListFailure>;

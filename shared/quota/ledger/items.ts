@@ -183,6 +183,9 @@ export type ObservedNamespace = {
   at: number;
 };
 
+/** A node as last seen. */
+export type ObservedNode = { cluster: string; name: string; rv: bigint; labels: Readonly<Record<string, string>> };
+
 /**
  * How the rate of spending changes within the quarter of an hour from `at`: by `rate` in all, in thousandths, with
  * `moment` the sum of each change times its milliseconds after `at`. What is spent by any later time follows from that.
@@ -381,6 +384,7 @@ export type Items = {
   /** Tombstones are kept apart, so that no recount reads them. */
   tombstone: ObservedObject;
   namespace: ObservedNamespace;
+  node: ObservedNode;
   subtotal: Subtotal;
   task: Task;
   warning: Warning;

@@ -15,6 +15,7 @@ type KeyFields = {
   meter: 'clusterName' | 'quota';
   budgetTotal: 'account' | 'clusterName' | 'quota';
   namespace: 'cluster' | 'namespace';
+  node: 'cluster' | 'name';
   subtotal: 'cluster' | 'member' | 'namespace';
   task: 'clusterName' | 'work';
   warning: 'cluster' | 'member' | 'namespace';
@@ -71,6 +72,7 @@ const KEYS: { [K in Kind]: (item: Identity[K]) => Key } = {
   meter: ({ clusterName, quota }) => ({ partition: clusterName, sort: quota }),
   budgetTotal: ({ account, clusterName, quota }) => ({ partition: account, sort: `${clusterName}#${quota}` }),
   namespace: ({ cluster, namespace }) => ({ partition: cluster, sort: namespace }),
+  node: ({ cluster, name }) => ({ partition: cluster, sort: name }),
   subtotal: (subtotal) => ({ partition: quotaPartition(subtotal), sort: subtotal.namespace }),
   task: ({ clusterName, work }) => ({ partition: clusterName, sort: nameOf(work) }),
   warning: ({ cluster, member, namespace }) => ({ partition: cluster, sort: `${member}#${namespace}` }),
@@ -117,6 +119,7 @@ const RANKS: { [K in Kind]?: (item: Items[K]) => bigint } = {
   object: rankOfObject,
   tombstone: rankOfObject,
   namespace: ({ rv, labels }) => rv * RANKS_PER_RV + (labels === undefined ? 1n : 0n),
+  node: ({ rv }) => rv,
   heartbeat: ({ sentAt }) => BigInt(sentAt),
   meter: ({ recordedUntil }) => BigInt(recordedUntil),
   budgetTotal: ({ recordedUntil }) => BigInt(recordedUntil),

@@ -2,7 +2,7 @@ import type { Quantity } from '../../kubernetes/quantity.ts';
 import { classesOf } from '../limits/resource.ts';
 import { DOLLARS, UNPRICED } from '../spec/budgets.ts';
 import type { Limit } from '../spec/limits.ts';
-import { classified } from '../spec/node-classes.ts';
+import { classified, labelsAtPin } from '../spec/node-classes.ts';
 import { type Footprint, usageOf } from '../usage/footprint.ts';
 import { meteredUsage, withEarlierRun } from '../usage/runs.ts';
 import type { ClusterContext } from './context.ts';
@@ -38,9 +38,13 @@ export async function locatePod(
   if (footprint === undefined || seen.resource !== 'pods') return seen;
   const classes = classesOf(records.flatMap(countedLimitsOf));
   if (footprint.run === undefined) {
-    return footprint.traits.terms
-      ? { ...seen, [part]: { ...footprint, traits: classified(footprint.traits, classes) } }
-      : seen;
+    const { pin, ...unbound } = footprint;
+    if (pin === undefined && unbound.traits.terms === undefined) return seen;
+    const ofPin = pin && classes.length > 0 ? labelsAtPin(pin, await nodes.labelsOf(pin.node)) : undefined;
+    return {
+      ...seen,
+      [part]: { ...unbound, traits: classified(unbound.traits, classes, /* rule: classes-of-pin */ ofPin) },
+    };
   }
 
   const { node, ...run } = footprint.run;

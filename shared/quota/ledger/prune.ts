@@ -63,7 +63,7 @@ export async function pruneDeletedQuotas(context: ClusterContext): Promise<void>
   });
 }
 
-const KINDS_BY_CLUSTER = ['namespace', 'warning', 'checkpoint'] as const satisfies Kind[];
+const KINDS_BY_CLUSTER = ['namespace', 'node', 'warning', 'checkpoint'] as const satisfies Kind[];
 
 /** Deletes all that is stored of a cluster that has been rebuilt. Its quotas must have left their ledgers. */
 export async function pruneCluster({ store }: ClusterContext, cluster: string): Promise<void> {

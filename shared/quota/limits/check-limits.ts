@@ -1,6 +1,6 @@
 import type { Quantity } from '../../kubernetes/quantity.ts';
 import { appliesTo, covers, type LimitsSpec, usageKeyOf } from '../spec/limits.ts';
-import { selectorsAvoiding } from '../spec/node-classes.ts';
+import { type Pin, selectorsAvoiding } from '../spec/node-classes.ts';
 import { type Change, measure, onceReleased } from '../usage/scoped-usage.ts';
 import { atEmptiest, atRest, type Counter, fits } from './available.ts';
 import { canRefuse } from './budget.ts';
@@ -12,6 +12,8 @@ export type UsageRequest = Change & {
   resource: string;
   /** Set when a parent is asked through one of its children. */
   branch?: string;
+  /** Set for a pod that can run on only one node. */
+  pin?: Pin;
   /** For each key that containers must state, those that do not. */
   unspecified: ReadonlyMap<string, readonly string[]>;
 };
@@ -38,8 +40,10 @@ function tooSmallFor(counters: readonly Counter[], { before, after }: Change): S
 function selectorsThatFit(
   relevant: readonly Counter[],
   shortfalls: readonly Shortfall[],
-  { before, after }: Change,
+  { before, after, pin }: UsageRequest,
 ): string[] {
+  // No selector takes a pinned pod to another node.
+  if (pin !== undefined) return [];
   if (shortfalls.some(({ limit }) => !limit.scope?.nodeClass) || (before && !before.traits.gated)) return [];
   const full = classesOf(shortfalls.map(({ limit }) => limit));
   const free = classesOf(relevant.map(({ limit }) => limit)).filter(({ id }) => !full.some((each) => each.id === id));

@@ -3,6 +3,7 @@ import { type AuditPlan, planAudit, recordRelist } from '../ledger/audit-state.t
 import { LONGEST_UNRECORDED_MS } from '../ledger/budgets/meter.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import type { Enrolment } from '../ledger/figures.ts';
+import { relistNodes } from '../ledger/observed-nodes.ts';
 import { type Relist, recountChangedSelections, relistCluster } from '../ledger/relist-cluster.ts';
 import { queryReadable } from '../ledger/store.ts';
 import { verifyHolds } from '../ledger/verify-holds.ts';
@@ -74,6 +75,11 @@ export async function reconcileCluster(
 async function relist({ timing }: Dependencies, context: ClusterContext, plan: AuditPlan): Promise<Relist> {
   const neverCounted: string[] = Object.values(WATCHED_ONLY);
   const watched = [...plan.watchStarts.keys()].filter((resource) => !neverCounted.includes(resource));
+  // Nodes are stored only while the forwarder watches them. The first relist after that removes them.
+  const watchesNodes = plan.watchStarts.has(WATCHED_ONLY.nodes);
+  const faults: unknown[] = [];
+  if (watchesNodes || plan.state?.covered.has(WATCHED_ONLY.nodes))
+    await relistNodes(context, watchesNodes).catch((fault: unknown) => faults.push(fault));
   const result = await relistCluster(context, {
     resources: [...new Set([...plan.counted, ...watched])],
     followed: plan.gap ? [] : watched,
@@ -81,8 +87,9 @@ async function relist({ timing }: Dependencies, context: ClusterContext, plan: A
     finalUntil: plan.startedAt - (plan.stale ? LONGEST_UNRECORDED_MS / 2 : context.retentionMs),
     driftGraceMs: DRIFT_GRACE_HEARTBEATS * timing.heartbeatSeconds * 1000,
   });
-  if (result.faults.length === 0) await recordRelist(context, plan);
-  return result;
+  faults.push(...result.faults);
+  if (faults.length === 0) await recordRelist(context, plan);
+  return { ...result, faults };
 }
 
 async function reconcileEveryQuota(

@@ -15,6 +15,11 @@ export type NodeClass = { id: string; selector: LabelSelector };
 /** Where a pod may run: on any node that meets all the requirements of one term. */
 export type NodeTerms = readonly (readonly SelectorRequirement[])[];
 
+/** The one node that a pod can run on. With `byHostname`, the pod asks for that name in the node's hostname label. */
+export type Pin = { node: string; byHostname?: true };
+
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
+
 const ID_DIGITS = 10;
 
 export function nodeClassOf(selector: LabelSelector): NodeClass {
@@ -31,6 +36,11 @@ export function couldRunOn(terms: NodeTerms | undefined, { selector }: NodeClass
 
 export function isInClass({ id, selector }: NodeClass, { kind, outside, terms }: Traits): boolean {
   return kind === 'pod' && !outside?.includes(id) && couldRunOn(terms, { id, selector });
+}
+
+/** The labels of a pinned pod's node, given those of the node with that name. A hostname need not be its node's name. */
+export function labelsAtPin({ node, byHostname }: Pin, labels: Labels | undefined): Labels | undefined {
+  return byHostname && labels?.[HOSTNAME_LABEL] !== node ? undefined : labels;
 }
 
 /** The traits as they are stored, in which the classes that the pod is outside have taken the place of its terms. */

@@ -38,6 +38,7 @@ export const KEY_PREFIXES: Readonly<Record<Kind, string>> = {
   object: 'claim',
   tombstone: 'tombstone',
   namespace: 'labels',
+  node: 'node',
   subtotal: 'subtotal',
   task: 'task',
   warning: 'warning',

@@ -121,6 +121,7 @@ const DATA: { [K in JsonKind]: z.ZodType<Items[K]> } = {
     branch: text.optional(),
   }),
   namespace: z.object({ ...inNamespace, rv: integerCodec, labels: z.record(text, text).optional(), at: time }),
+  node: z.object({ cluster: text, name: text, rv: integerCodec, labels: z.record(text, text) }),
   task: z.object({
     clusterName: text,
     work: z.discriminatedUnion('kind', [

@@ -52,6 +52,7 @@ export const footprintCodec = scopedUsageCodec.extend({
   turn: z.object({ priority: z.number(), since: z.number(), releasable: z.boolean() }).optional(),
   deadline: z.number().optional(),
   createdAt: z.number().optional(),
+  pin: z.object({ node: z.string(), byHostname: flag }).optional(),
   run: z
     .object({
       from: z.number(),

@@ -1,5 +1,6 @@
 import { addQuantities, ONE, type Quantity } from '../../kubernetes/quantity.ts';
 import type { Rates } from '../../offerings/model/rates.ts';
+import type { Pin } from '../spec/node-classes.ts';
 import type { Traits } from '../spec/scopes.ts';
 
 /** Amounts by canonical key. Each is above zero and a whole number of thousandths. */
@@ -41,6 +42,8 @@ export type Footprint = {
   deadline?: number;
   createdAt?: number;
   run?: Run;
+  /** For a pod that is not bound yet: the only node that it can get, until that node's labels have been looked up. */
+  pin?: Pin;
 };
 
 /** Raise this whenever an unchanged object would get another footprint, so that the stored footprints are replaced. */

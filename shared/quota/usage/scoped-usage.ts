@@ -63,9 +63,17 @@ export type Change = {
 };
 
 /** Equal for footprints that count the same against every limit at every time. */
-export function signatureOf({ usage, traits, expiresAt, turn, deadline, run }: Footprint): string {
+export function signatureOf({ usage, traits, expiresAt, turn, deadline, run, pin }: Footprint): string {
   const amounts = [...usage].map(([key, amount]) => `${key}=${amount.nanos}`).sort();
-  return JSON.stringify([amounts, traits, expiresAt, turn, deadline, run && run.until === undefined]);
+  return JSON.stringify([
+    amounts,
+    traits,
+    expiresAt,
+    turn,
+    deadline,
+    run && run.until === undefined,
+    ...(pin ? [pin] : []),
+  ]);
 }
 
 /** Leaves out what binding a pod, or learning of its node, adds to a footprint. */

@@ -48,6 +48,8 @@ export const changesCodec = z.object({
   /** The TenantQuotas whose spec or webhook changed. */
   quotas: z.array(part),
   namespaces: z.array(namespaceChangeCodec),
+  /** The nodes that joined, left or were relabelled. */
+  nodes: z.array(part).optional(),
 });
 
 /** `unwatched` names the kinds whose watch is failing. */

@@ -3,6 +3,7 @@ import type { ClusterSettings } from '../../deployment/environment.ts';
 import {
   type Address,
   NAMESPACES,
+  NODES,
   pathOf,
   QUOTA_GRANTS,
   splitResource,
@@ -13,7 +14,7 @@ import type { Discovery } from '../../kubernetes/discovery.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
 import { selectorText } from '../../kubernetes/selector.ts';
 import type { Cluster, ListFailure, Listing } from '../ledger/context.ts';
-import type { ObservedNamespace, ObservedObject } from '../ledger/items.ts';
+import type { ObservedNamespace, ObservedNode, ObservedObject } from '../ledger/items.ts';
 import { excludedNamespaces, toQuota } from '../spec/quota.ts';
 import { quotaGrantSchema } from '../spec/quota-grant.ts';
 import { isCountOnly } from '../usage/counted-kinds.ts';
@@ -53,6 +54,11 @@ export function kubeCluster({ kube, discovery, settings, telemetry }: ClusterAcc
     const metadata = readMetadata(object);
     const { name: namespace, resourceVersion: rv } = metadata;
     return { cluster: id, namespace, rv, labels: metadata.labels ?? {}, at: Date.now() };
+  }
+
+  function toObservedNode(object: unknown): ObservedNode {
+    const { name, resourceVersion: rv, labels } = readMetadata(object);
+    return { cluster: id, name, rv, labels: labels ?? {} };
   }
 
   async function listNamespaces(query: Query): Promise<{ namespaces: ObservedNamespace[]; rv: bigint }> {
@@ -109,6 +115,14 @@ export function kubeCluster({ kube, discovery, settings, telemetry }: ClusterAcc
       // A list, because its `rv` dates the absence of a namespace.
       const { namespaces, rv } = await listNamespaces({ fieldSelector: `metadata.name=${namespace}` });
       return namespaces[0] ?? { cluster: id, namespace, rv, at: Date.now() };
+    },
+    async readNode(name) {
+      const node = await kube.get(pathOf({ ...NODES, name }), { accept: METADATA_ONLY.object });
+      return node === undefined ? undefined : toObservedNode(node);
+    },
+    async listNodes() {
+      const read = (page: Page): ObservedNode[] => page.items.map(toObservedNode);
+      return (await kube.snapshot(pathOf(NODES), read, { accept: METADATA_ONLY.list })).items;
     },
     async readObject(resource, namespace, name) {
       const address = await discovery.find(resource);

@@ -1,5 +1,6 @@
 import { canonicalKey } from '../../spec/keys.ts';
 import type { Limit } from '../../spec/limits.ts';
+import type { Pin } from '../../spec/node-classes.ts';
 import type { Footprint } from '../footprint.ts';
 
 /** An update that can add to usage. Only these, and creates, are sent to the webhook. */
@@ -20,6 +21,7 @@ export type Requested = {
   unspecified: ReadonlyMap<string, string[]>;
   deadline?: number;
   images?: string[];
+  pin?: Pin;
 };
 
 /** Everything that Bursar knows about a kind whose usage depends on more than its existence. */

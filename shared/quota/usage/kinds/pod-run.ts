@@ -3,6 +3,7 @@ import { bounded } from '../bounded.ts';
 import type { Footprint, Usage } from '../footprint.ts';
 import { salvageFootprint } from '../salvage.ts';
 import { PRICED_KEYS } from '../showback.ts';
+import { placementOf } from './pod-placement.ts';
 
 const time = z.iso.datetime({ offset: true }).transform(Date.parse).nullish().catch(undefined);
 const statuses = z
@@ -43,13 +44,16 @@ function requestsOf(usage: Usage): Usage {
   return new Map(requests.sort(([a], [b]) => priced(b) - priced(a)).slice(0, MAX_METERED_KEYS));
 }
 
-/** A stored pod's footprint with what the meter and the budgets need. It never throws. */
+/** A stored pod's footprint with what the meter, the budgets and the node classes need. It never throws. */
 export function withTimes(footprint: Footprint, pod: unknown, rv: bigint, now: number): Footprint {
   const { metadata, spec, status } = timesSchema.safeParse(pod).data ?? {};
   if (metadata === undefined || spec === undefined) return footprint;
   const createdAt = metadata.creationTimestamp ?? now;
   const timed = { ...footprint, ...(spec.activeDeadlineSeconds && { deadline: spec.activeDeadlineSeconds }) };
-  if (!spec.nodeName) return { ...timed, createdAt };
+  if (!spec.nodeName) {
+    const { pin } = placementOf(pod);
+    return { ...timed, createdAt, ...(pin && { pin }) };
+  }
 
   const scheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'True');
   const finished = status?.phase === 'Succeeded' || status?.phase === 'Failed';

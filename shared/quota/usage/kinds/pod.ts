@@ -3,7 +3,7 @@ import { addQuantities, ONE, type Quantity, ZERO } from '../../../kubernetes/qua
 import { CEILING, resourceListSchema, resourcesSchema } from '../../../kubernetes/resource-list.ts';
 import { readFields } from '../../../plumbing/field-error.ts';
 import { COMPUTE_RESOURCES, isHugePages } from '../../spec/keys.ts';
-import type { NodeTerms } from '../../spec/node-classes.ts';
+import type { NodeTerms, Pin } from '../../spec/node-classes.ts';
 import type { Traits } from '../../spec/scopes.ts';
 import {
   FINISHED_POD_USAGE,
@@ -16,7 +16,7 @@ import {
 } from '../footprint.ts';
 import { type CountedKind, limitsCount } from './counted-kind.ts';
 import { GATE_REMOVAL, turnOf } from './pod-gate.ts';
-import { termsOf } from './pod-placement.ts';
+import { placementOf } from './pod-placement.ts';
 
 /** By the names that a pod uses, such as `cpu`. A zero differs from an absent name. */
 export type ResourceList = ReadonlyMap<string, Quantity>;
@@ -47,6 +47,7 @@ export type Pod = {
   graceEndsAt?: number;
   turn?: Turn;
   terms?: NodeTerms;
+  pin?: Pin;
 };
 
 const container = z.object({
@@ -173,7 +174,7 @@ export function readPod(object: unknown): Pod {
     priorityClass: spec.priorityClassName || undefined,
     graceEndsAt: graceEnd(metadata),
     turn: turnOf(object, finished),
-    terms: termsOf(object),
+    ...placementOf(object),
   };
 }
 
@@ -304,6 +305,7 @@ export const POD: CountedKind = {
       unspecified: unspecifiedKeys(pod),
       deadline: pod.deadline || undefined,
       images,
+      pin: pod.pin,
     };
   },
   growingUpdates: [

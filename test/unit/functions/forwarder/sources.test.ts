@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
+import { nodeSource } from '../../../../functions/forwarder/node-source.ts';
 import { Outbox } from '../../../../functions/forwarder/outbox.ts';
 import { trackQuotaNeeds } from '../../../../functions/forwarder/quota-needs.ts';
 import { namespaceSource, objectSource, quotaSource, webhookSource } from '../../../../functions/forwarder/sources.ts';
+import { node } from '../../../support/nodes.ts';
 import { namespace, pod, tenantQuota } from '../../../support/objects.ts';
 
 const access = { settings: { excludedNamespaces: ['monitoring'] } };
@@ -84,4 +86,35 @@ test('a webhook that is edited or deleted sends its quota', () => {
     (type) => see(type, { metadata: { name: 'bursar-oil' } })?.quotas,
   );
   expect(quotas).toEqual([undefined, ['oil'], ['oil']]);
+});
+
+test('a node is named when it joins, is relabelled or leaves, and when the watch is behind the list', () => {
+  const listed = { metadata: { name: 'old', uid: 'old', resourceVersion: '1', labels: { gpu: 'l4' } } };
+  const kube = { snapshot: async (_path, read) => read({ items: [listed] }) };
+  const see = watching((outbox) =>
+    nodeSource(
+      kube,
+      outbox,
+      () => [],
+      () => {},
+      expect.unreachable,
+    ),
+  );
+  expect(see('MODIFIED', node({ gpu: 'l4' }, 'old')).nodes).toEqual(['old']);
+  expect(see('MODIFIED', node({ gpu: 'l4' }, 'old'))).toBeUndefined();
+  expect(see('ADDED', node({}, 'new')).nodes).toEqual(['new']);
+  expect(see('MODIFIED', node({ gpu: 'h100' }, 'new')).nodes).toEqual(['new']);
+  expect(see('DELETED', node({ gpu: 'h100' }, 'new')).nodes).toEqual(['new']);
+});
+
+test.each([
+  ['no class', { hard: { pods: 1 } }, {}, false],
+  ['a class', { scoped: [{ name: 'gpu', nodeSelector: {} }] }, {}, true],
+  ['a fleet that agrees', { fleet: 'f', scoped: [{ name: 'high' }] }, { scoped: [{ name: 'high' }] }, false],
+  ['an entry that only its fleet states', { fleet: 'f' }, { scoped: [{ name: 'gpu' }] }, true],
+  ['a budget that only its fleet states', { fleet: 'f' }, { budgets: [{ name: 'gpu' }] }, true],
+])('whether nodes are watched for a quota with %s', (_what, spec, status, watched) => {
+  const needs = trackQuotaNeeds({}, () => {});
+  needs.see(false, { metadata: { name: 'oil', uid: 'uid', resourceVersion: '1' }, spec, status });
+  expect(needs.kinds().has('nodes')).toBe(watched);
 });

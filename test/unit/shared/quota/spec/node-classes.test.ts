@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { couldRunOn, nodeClassOf, selectorsAvoiding } from '../../../../../shared/quota/spec/node-classes.ts';
-import { termsOf } from '../../../../../shared/quota/usage/kinds/pod-placement.ts';
+import { placementOf } from '../../../../../shared/quota/usage/kinds/pod-placement.ts';
 
 const H100 = nodeClassOf({ matchLabels: { gpu: 'h100' } });
 const SPOT = nodeClassOf({ matchExpressions: [{ key: 'capacity', operator: 'NotIn', values: ['on-demand'] }] });
@@ -35,12 +35,12 @@ test.each([
     [true, false],
   ],
 ])('a pod that %s', (_what, spec, expected) => {
-  expect([H100, SPOT].map((each) => couldRunOn(termsOf({ spec }), each))).toEqual(expected);
+  expect([H100, SPOT].map((each) => couldRunOn(placementOf({ spec }).terms, each))).toEqual(expected);
 });
 
 test('a selector is suggested only if the pod could meet it and it avoids the full class', () => {
   const A10G = nodeClassOf({ matchLabels: { gpu: 'a10g' } });
   expect(selectorsAvoiding(undefined, [H100], [A10G, SPOT])).toEqual(['gpu=a10g']);
   expect(selectorsAvoiding(undefined, [H100], [SPOT])).toEqual(['gpu notin (h100)']);
-  expect(selectorsAvoiding(termsOf({ spec: { nodeSelector: { gpu: 'h100' } } }), [H100], [A10G])).toEqual([]);
+  expect(selectorsAvoiding(placementOf({ spec: { nodeSelector: { gpu: 'h100' } } }).terms, [H100], [A10G])).toEqual([]);
 });
