@@ -8,6 +8,9 @@ import { hasFinished, isGated, isGroup, nameOf } from './pods.ts';
 import type { Job, Pod } from './recording.ts';
 import { type Demand, fullLimits, limitsNeeded, obstacles } from './room.ts';
 
+/** Pods that are created moments apart can join the queue in either order. */
+const MOMENTS_APART_MS = 10_000;
+
 /** The groups that hold room while they lack some of their pods. */
 export function partialGroups(cluster: Cluster): Job[] {
   return cluster.unfinishedJobs().filter((job) => {
@@ -48,8 +51,9 @@ function whyItWaits(cluster: Cluster, pod: Pod, waiting: readonly Pod[]): Findin
   if (cluster.covering(pod.metadata.namespace).length === 0)
     return { kind: 'gated-without-quota', evidence: `No quota covers ${nameOf(pod)}` };
   const needed = limitsNeeded(cluster, [pod]).map(({ id }) => id);
+  const createdAt = ({ metadata }: Pod): number => Date.parse(metadata.creationTimestamp);
   const ahead = waiting
-    .filter(({ metadata }) => metadata.creationTimestamp <= pod.metadata.creationTimestamp)
+    .filter((other) => createdAt(other) <= createdAt(pod) + MOMENTS_APART_MS)
     .map((older) => ({ older, lacking: obstacles(cluster, [older]) }))
     .filter(({ lacking }) => lacking.some((id) => needed.includes(id)));
   const first = ahead.find(({ lacking }) => lacking.length === 1) ?? ahead[0];
