@@ -5,7 +5,7 @@ import { refreshNode } from '../../shared/quota/ledger/observed-nodes.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';
 import type { ClusterDependencies, Connections } from '../../shared/quota/reconcile/connect.ts';
 import { reconcileHeartbeat } from '../../shared/quota/reconcile/heartbeat.ts';
-import { reconcileQuota } from '../../shared/quota/reconcile/quota.ts';
+import { reconcileQuotas } from '../../shared/quota/reconcile/quota.ts';
 import type { Changes, ClusterEvent } from '../../shared/quota/watch/cluster-event.ts';
 import { toNamespaceChanges } from '../../shared/quota/watch/cluster-event.ts';
 
@@ -13,9 +13,6 @@ type Observer = Pick<Connections, 'telemetry' | 'settings'>;
 /** By message id. */
 type Messages<Detail> = ReadonlyMap<string, Detail>;
 type Message = [id: string, changes: Changes];
-
-/** Enrolling a new quota is mostly a wait for its webhook to load. */
-const QUOTAS_AT_ONCE = 20;
 
 /** Applies messages of one cluster id as one, and returns those that had a part in a fault. */
 async function applyTogether(
@@ -74,14 +71,13 @@ async function applyQuotas(
   { telemetry }: Observer,
   messages: Messages<Changes>,
 ): Promise<string[]> {
-  const failed = new Set<string>();
-  const reconcile = (quota: string): Promise<unknown> =>
-    reconcileQuota(deps, quota).catch((fault: unknown) => {
-      telemetry.fault('A quota was not updated', fault, { quota });
-      // A spec that cannot be read says so in its status, and will read no better a second time.
-      if (!(fault instanceof FieldError)) failed.add(quota);
-    });
-  await mapConcurrently(new Set([...messages.values()].flatMap(({ quotas }) => quotas)), reconcile, QUOTAS_AT_ONCE);
+  const names = new Set([...messages.values()].flatMap(({ quotas }) => quotas));
+  const faults = await reconcileQuotas(deps, names).catch(
+    (fault: unknown) => new Map([...names].map((quota) => [quota, fault])),
+  );
+  for (const [quota, fault] of faults) telemetry.fault('A quota was not updated', fault, { quota });
+  // A spec that cannot be read says so in its status, and will read no better a second time.
+  const failed = new Set([...faults].flatMap(([quota, fault]) => (fault instanceof FieldError ? [] : quota)));
   return [...messages].filter(([, { quotas }]) => quotas.some((quota) => failed.has(quota))).map(([id]) => id);
 }
 

@@ -64,7 +64,6 @@ export const SAMPLES: Partial<Items> = {
     counted: ['pods', 'resourcequotas'],
     applied: { ledger: 'fleet/oil', limits, ...standing },
     leaving: [member],
-    enforcing: `${uid}/2 Ec5dF8gH1jKl3mNo`,
     released: { by: 'arn:aws:iam::111122223333:role/operator', at: AT },
   },
   hold: {
@@ -197,7 +196,8 @@ const ADDITIONS: typeof VARIANTS = [
   ['endpoint', { clusterName, server: 'https://api.example.com', caData: 'UEVN' }],
   ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', contested: true }],
   ['object', { ...SAMPLES.object, name: 'web-0' }],
-  ['quota', { ...SAMPLES.quota, counting: { purpose: 'spec pods', after: namespace } }],
+  // This row has the progress of a count, which is dropped.
+  ['quota', SAMPLES.quota],
   ['task', { ...SAMPLES.task, attempts: 2 }],
   ['formerMember', { clusterName, cluster, member, at: AT }],
   [
@@ -393,6 +393,19 @@ export const RELEASED_SHAPES = [
   ...FORMAT_2_ADDITIONS,
 ] as typeof VARIANTS;
 
+const TERMS = {
+  webhook: `${uid}/2`,
+  limitSetId: version,
+  lineage: version,
+  ancestors: [{ member, limitSetId: version, failsClosed: true, off: false }],
+};
+const JOINING = {
+  enforcing: { id: version, terms: TERMS },
+  joined: { id: version, terms: TERMS },
+  descendants: [{ ...CHILD, join: { id: version, member, counted: true } }],
+  counting: { purpose: { resources: ['pods'], terms: TERMS, joins: true }, after: namespace },
+} as const;
+
 /** Kinds and fields that only today's format has. */
 const UNRELEASED_SHAPES: typeof VARIANTS = [
   ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', source: '4e5f6a7b' }],
@@ -402,6 +415,7 @@ const UNRELEASED_SHAPES: typeof VARIANTS = [
   ['quota', { ...SAMPLES.quota, upgradingFrom: 1 }],
   ['subtotal', { ...SAMPLES.subtotal, unlisted: ['pods'] }],
   ['node', { cluster, name: 'ip-10-0-1-7.ec2.internal', rv: 41n, labels: { gpu: 'h100' } }],
+  ['quota', { ...SAMPLES.quota, ...JOINING }],
 ];
 
 /** format-3.json holds these. */

@@ -1,17 +1,18 @@
 // Invocations of the shipped code, each as a process with its own connections.
 
 import { timingSchema } from '../../shared/deployment/environment.ts';
-import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import type { ClusterContext, Context, Nodes } from '../../shared/quota/ledger/context.ts';
 import type { Member } from '../../shared/quota/ledger/items.ts';
 import { refreshNode } from '../../shared/quota/ledger/observed-nodes.ts';
+import { createPublisher } from '../../shared/quota/ledger/publisher.ts';
 import { releaseMember } from '../../shared/quota/ledger/release-member.ts';
+import { ContentionError } from '../../shared/quota/ledger/store.ts';
 import { reconcileCluster } from '../../shared/quota/reconcile/audit.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';
 import type { Dependencies } from '../../shared/quota/reconcile/dependencies.ts';
 import { reconcileHeartbeat } from '../../shared/quota/reconcile/heartbeat.ts';
 import { reconcileMirrors } from '../../shared/quota/reconcile/mirrors.ts';
-import { reconcileQuota } from '../../shared/quota/reconcile/quota.ts';
+import { reconcileQuotas } from '../../shared/quota/reconcile/quota.ts';
 import { readiness } from '../../shared/quota/status/conditions.ts';
 import { fencing } from '../../shared/quota/upgrade/fence.ts';
 import { upgrading } from '../../shared/quota/upgrade/upgrade.ts';
@@ -63,8 +64,16 @@ export function onlookerOf(world: World): Context {
   };
 }
 
-/** Leases only save work, so here every worker runs its job, as it would if its lease had run out. */
-const exclusively = <Result>(_job: string, run: () => Promise<Result>): Promise<Result> => run();
+/** Leases only save work. Unless the world keeps them, every worker runs its job, as it would if its lease had run out. */
+function leasesOf({ world: { leases }, name }: ApiServer): ClusterContext['exclusively'] {
+  return async (job, run) => {
+    const key = `${name}/${job}`;
+    if (leases === undefined) return run();
+    if (leases.has(key)) return undefined;
+    leases.add(key);
+    return run().finally(() => leases.delete(key));
+  };
+}
 
 export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
   const { world } = server;
@@ -81,7 +90,7 @@ export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
     cluster,
     nodes,
     retentionMs: RETENTION_MS,
-    exclusively,
+    exclusively: leasesOf(server),
   };
   const quotaList = deployed.earlier?.quotaList ?? world.quotaListOf(server.name);
   const copies = { owned: server.nativeQuotas.client(call), quotaList, heartbeatMs: TIMING.heartbeatSeconds * 1000 };
@@ -90,6 +99,7 @@ export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
     identify: async () => server.id,
     quotaList,
     webhooks: webhooksOf(server, call),
+    publisher: createPublisher(),
     logFault: (_message, fault) => world.scheduler.vet(fault),
     gates: gatesOfServer(server, call),
     timing: TIMING,
@@ -105,7 +115,9 @@ export function dependenciesOf(server: ApiServer, self: Process): Dependencies {
       },
       writeFigures: async () => 'enrolling',
       writeGrants: async () => {},
-      writeFailure: async () => {},
+      async writeFailure(_name, fault) {
+        if (fault instanceof ContentionError) world.scheduler.vet(fault);
+      },
       writeFailedCopies: async () => false,
     },
   };
@@ -118,7 +130,7 @@ export async function runEvents(server: ApiServer, self: Process, changes: reado
   const quotas = new Set(changes.flatMap((change) => ('quota' in change ? change.quota : [])));
   const faults = batch.length === 0 ? [] : [...(await reconcileChanges(deps, server.id, batch)).values()];
   for (const change of changes) if ('node' in change) await refreshNode(deps.contextFor(server.id), change.node);
-  if (quotas.size > 0) await mapConcurrently(quotas, (name) => reconcileQuota(deps, name));
+  faults.push(...(await reconcileQuotas(deps, quotas)).values());
   if (faults.length > 0) throw faults[0];
 }
 

@@ -1,6 +1,8 @@
 // The promises of parents, guarantees and grants: each level's limit holds, a refusal leaves nothing reserved, siblings
 // never take a guarantee, and a grant binds by the clock.
 
+import { quotaPartition } from '../../shared/quota/ledger/keys.ts';
+import { placeOf } from '../../shared/quota/ledger/places.ts';
 import type { ApiServer, Result } from './api-server.ts';
 import { liveQuotas } from './convergence.ts';
 import type { Spec, Thing } from './model.ts';
@@ -131,7 +133,9 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
     world.weather = { ...CALM, slowWrite: 1, slowWriteMs: world.dice.pick([undefined, 25_000]) };
     const slow = createAll(story, times(3, 'a'));
     await pause(story, 500);
-    world.weather = CALM;
+    // The parent's first attempt to copy the team's holds may fail.
+    const place = placeOf(must(world.table.get('quota', { clusterName: server.name, quota: 'x' })));
+    world.weather = { ...CALM, failing: world.dice.pick([undefined, `page hold ${quotaPartition(place)}/a`]) };
     await applyTree(story, { x: team('oil', 9) });
     await Promise.all([slow, createAll(story, times(2, 'a', 'b'))]);
     const pods = server.things.size;
@@ -141,7 +145,16 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
   async parentIsReadyOnceItsChildrenFollow(story) {
     const { world, server, self } = story;
     await applyTree(story, { p: { tenants: [], hard: { pods: 3 } }, x: team('oil', 9) });
-    server.apply('p', { tenants: [], hard: { pods: 3, storage: 1 } });
+    await pause(story, world.dice.between(0, 3000));
+    const countOfParent = () => world.table.get('quota', { clusterName: server.name, quota: 'p' })?.enforcing?.id;
+    const earlier = countOfParent();
+    server.apply('p', { tenants: [], hard: { pods: 3, storage: 3 } });
+    // A volume gets in after the parent's own count and before the child's webhook covers it, and its event is lost.
+    for (let waited = 0; (countOfParent() ?? earlier) === earlier && waited < 2000; waited++) await pause(story, 5);
+    world.weather = { ...CALM, lostEvent: 1 };
+    await server.create(self, 'a', 'persistentvolumeclaims', 'u', { size: 2 });
+    await pause(story, 20);
+    world.weather = CALM;
     for (let waited = 0; !world.oracle.isReady(must(server.quotas.get('p'))) && waited < 200; waited++)
       await pause(story, 100);
     const result = await server.create(self, 'a', 'persistentvolumeclaims', 'v', { size: 2 });

@@ -55,7 +55,7 @@ export const UPGRADE_CASES: Record<string, SmallCase> = {
         const record = must(world.table.all('quota')[0]);
         world.earlier?.finish();
         world.scheduler.spawn('review', (other) => scene.interrupt(other, () => scene.create(other, 'p')));
-        await publish(context, record.member, record, true);
+        await publish(context, record.member, [record], true);
         await settle(context, record.member);
       },
     },

@@ -9,7 +9,9 @@ import type { Covered, RecountHints } from './recount.ts';
 import { recountMany } from './recount-many.ts';
 import { relistNamespace } from './relist.ts';
 import { selects } from './selection.ts';
+import { ContentionError } from './store.ts';
 import { prefixesOf } from './sum-objects.ts';
+import { schedule } from './tasks.ts';
 import { isReleasable } from './waiters.ts';
 
 /** What was seen to change in one namespace. */
@@ -120,7 +122,15 @@ export async function applyChanges(
   // No subtotal has to include a deleted object, so its holds can go at once.
   const deleted = batch.flatMap(({ objects }) => objects.filter(({ footprint }) => footprint === undefined));
   const touched = await mapConcurrently(work, async ([record, namespaces]): Promise<Applied['touched'][number]> => {
-    const { place, objects } = await recountMany(context, record, namespaces, note);
+    const contended: string[] = [];
+    const { place, objects } = await recountMany(context, record, namespaces, (namespace, fault) =>
+      fault instanceof ContentionError ? contended.push(namespace) : note(namespace, fault),
+    );
+    // The objects are stored, so a task can recount a namespace whose subtotal other workers kept writing first.
+    await mapConcurrently(contended, (namespace) => {
+      const task = { kind: 'grace', quota: record.quota, namespace, prefixes: [], expiresAt: context.now() } as const;
+      return schedule(context, record.clusterName, task).catch((fault) => note(namespace, fault));
+    });
     return { record, namespaces: [...namespaces.keys()], covered: { place, objects: [...objects, ...deleted] } };
   });
   return { touched, unselected, faults };

@@ -1,4 +1,5 @@
 import type { Context } from './context.ts';
+import { ContentionError } from './store.ts';
 
 /** What an attempt returns when another worker wrote the item between its read and its conditional write. */
 export const CONFLICT = Symbol('conflict');
@@ -31,11 +32,11 @@ export async function compareAndSwap<Result>(
   }
 }
 
-/** For a caller that fails when it cannot write. `item` names what it was writing. */
+/** For a caller that cannot go on without its write. `item` names what it was writing. */
 export function orFail(item: string): Contention<never> {
   return {
     giveUp() {
-      throw new Error(`${item} changed under ${MAX_ATTEMPTS} attempts to write it`);
+      throw new ContentionError(`${item} changed under ${MAX_ATTEMPTS} attempts to write it`);
     },
   };
 }

@@ -6,19 +6,28 @@ import { liveGrants, withGrants } from '../spec/quota-grant.ts';
 import type { FailurePolicy } from '../spec/webhook.ts';
 import { recordSpending, storedHistory } from './budgets/meter.ts';
 import { updateTotals } from './budgets/totals.ts';
-import { CONFLICT, compareAndSwap } from './compare-and-swap.ts';
+import { CONFLICT, compareAndSwap, orFail } from './compare-and-swap.ts';
 import type { ClusterContext } from './context.ts';
-import { type Counted, count, probe } from './count.ts';
+import { type Count, type Counted, count, probe } from './count.ts';
 import type { Enrolment } from './figures.ts';
 import { fleetLedger, memberIdOf } from './ids.ts';
-import type { AppliedRecord, AppliedSpec, QuotaRecord } from './items.ts';
+import type { AppliedRecord, AppliedSpec, QuotaRecord, Terms } from './items.ts';
 import { countedLimitsOf } from './locate-pods.ts';
-import { bumpQuotaListVersion, leave, publishAndNotify, QuotaChangedError, updateRecord } from './quota-records.ts';
+import type { Published } from './publish.ts';
+import type { Publisher } from './publisher.ts';
+import { bumpQuotaListVersion, leave, QuotaChangedError, updateRecord } from './quota-records.ts';
 import { settle } from './settle.ts';
-import { scheduleReconcile, scheduleRefresh } from './tasks.ts';
-import { chargedLevels, type Level, readAncestry, stampOf } from './tree/ancestry.ts';
-import { adoptDescendants, laggingDescendants, sparingFreed } from './tree/descendants.ts';
-import { holdCarrier, joinAncestors, leaveFormerAncestors, noteAncestors } from './tree/lineage.ts';
+import { scheduleReconcile } from './tasks.ts';
+import { ancestorTermsOf, chargedLevels, type Level, readAncestry } from './tree/ancestry.ts';
+import {
+  copyHolds,
+  joiningDescendants,
+  listDescendants,
+  sparingFreed,
+  surveyDescendants,
+  withJoinsCounted,
+} from './tree/descendants.ts';
+import { joinAncestors, noteAncestors } from './tree/lineage.ts';
 
 /** What a quota's webhook must cover: its own limits, and those of its fleet and of the `ancestors` that it charges. */
 export type Wanted = {
@@ -44,6 +53,13 @@ export type Webhooks = {
   loadMs: number;
 };
 
+/** What enrolment works with, besides the table and the cluster. */
+export type Enroller = {
+  webhooks: Webhooks;
+  publisher: Publisher;
+  logFault(message: string, fault: unknown, fields: { quota: string }): void;
+};
+
 /**
  * A quota record and its TenantQuota, read in that order. The quota is then at least as new as the record, so a
  * conditional write of the record cannot bring back an older spec.
@@ -55,7 +71,7 @@ export type QuotaSnapshot = {
   unreadable?: readonly string[];
 };
 
-async function withdraw(context: ClusterContext, record: QuotaRecord): Promise<void> {
+async function withdraw(context: ClusterContext, publisher: Publisher, record: QuotaRecord): Promise<void> {
   const { applied } = record;
   // What ran in a cluster that has been rebuilt is metered until that was last audited.
   const lastSeen = record.cluster === context.cluster.id ? undefined : await context.store.get('auditState', record);
@@ -71,7 +87,7 @@ async function withdraw(context: ClusterContext, record: QuotaRecord): Promise<v
   const ended = /* rule: withdraw-once */ applied
     ? await updateRecord(context, { ...record, applied: undefined }, { leaving })
     : record;
-  const left = await leave(context, ended);
+  const left = await leave(context, publisher, ended);
   const { clusterName, cluster, member } = record;
   await context.store.put('formerMember', { clusterName, cluster, member, at: context.now() });
   if (!(await context.store.remove('quota', left, { version: left.version }))) throw new QuotaChangedError();
@@ -137,6 +153,8 @@ function othersAmong(fleet: readonly Limit[], own: readonly Limit[]): Limit[] {
   );
 }
 
+type Applied<Stored> = Pick<Counted<Stored>, 'record' | 'unlistable'>;
+
 /** Counts the kinds that the limits newly need, and only then stores the limits in the record. */
 async function applySpec(
   context: ClusterContext,
@@ -144,7 +162,7 @@ async function applySpec(
   quota: Quota,
   above: readonly Level[],
   unreadable: readonly string[],
-): Promise<Counted<AppliedRecord>> {
+): Promise<Applied<AppliedRecord>> {
   const ledger = quota.fleet === undefined ? record.member : fleetLedger(quota.fleet);
   const fleet = quota.fleet === undefined ? undefined : await context.store.get('ledger', { id: ledger });
   // The fleet's other limits are counted too, even those that do not bind this quota, because `used` covers the fleet.
@@ -152,7 +170,7 @@ async function applySpec(
   const needed = resourcesToCount([...quota.limits, ...shared.map(({ limit }) => limit)]);
   const missing = needed.filter((resource) => !record.counted.includes(resource) || unreadable.includes(resource));
 
-  const store = async ({ record, unlistable }: Counted<QuotaRecord>): Promise<Counted<AppliedRecord>> => {
+  const store = async ({ record, unlistable }: Applied<QuotaRecord>): Promise<Applied<AppliedRecord>> => {
     const counted = needed.filter((resource) => !unlistable.has(resource));
     const { mode, generation: revision, grants = [] } = quota;
     const limits =
@@ -172,7 +190,7 @@ async function applySpec(
     if (sameSpec(record.applied, applied) && isDeepStrictEqual(record.counted, counted)) {
       return { record: { ...record, applied }, unlistable };
     }
-    // Two ledgers must never both grant for one quota, so it leaves the old one before the new one lists it.
+    // Two ledgers must never both admit requests for one quota, so it leaves the old one before the new one lists it.
     const from = record.applied?.ledger ?? ledger;
     const move =
       from === ledger
@@ -190,57 +208,60 @@ async function applySpec(
   // This comes before any count. An event handled from here on finds the quota, and a count finds what came earlier.
   if (record.counted.length === 0) await bumpQuotaListVersion(context, record.clusterName);
   const unlistable = await probe(context, missing);
-  // A new quota grants nothing yet, so the count behind its webhook is the only one that it needs.
+  // A new quota admits nothing yet, so the count behind its webhook is the only one that it needs.
   const isNew = record.applied === undefined && !isSwitchedOff(quota);
   const nothingToCount = unlistable.size === missing.length && (missing.length === 0 || record.counted.length > 0);
   if (isNew || nothingToCount) return store({ record, unlistable });
-  return count(context, record, { resources: missing, purpose: 'spec' }, store);
+  return count(context, record, { purpose: { resources: missing } }, store);
 }
 
 /**
- * Counts the objects that were created without a hold before the webhook and the limits were in place. A settle alone
- * would charge them only at a moment with no holds, so this starts a new generation.
+ * Counts what got in without a hold in this ledger. With new `terms` that can be any object of the quota, and otherwise
+ * those of the descendants that are joining (T4). A settle alone would charge them only at a moment with no holds, so
+ * this starts a new generation.
  */
-async function reopen(
+async function countAndReopen(
   context: ClusterContext,
+  { publisher, logFault }: Enroller,
   enrolment: Enrolment,
-  above: readonly Level[],
-  enforcing: string,
+  terms: Terms | undefined,
 ): Promise<Enrolment> {
   const { record: start, unlistable } = enrolment;
-  // The worker that changed this record, or an ancestor's, may have died before it told the event path.
+  const joining = joiningDescendants(start);
+  if (terms === undefined && joining.length === 0) return enrolment;
+  // The worker that changed this record may have died before it told the event path.
   // rule: count-renews-lists
   await bumpQuotaListVersion(context, start.clusterName);
-  const prepare = await holdCarrier(context, start, above);
-  const what = {
-    // rule: count-behind-webhook
-    resources: start.counted,
-    purpose: enforcing,
-    above: above.map(({ record }) => record),
-    prepare,
+  const what: Count = {
+    purpose: {
+      // rule: count-behind-webhook
+      resources: start.counted,
+      ...(terms && { terms }),
+      ...(joining.length > 0 && { joins: true }),
+    },
+    prepare: (labels) => copyHolds(context, start, labels),
+    ...(terms === undefined && {
+      // rule: usage-carried
+      only: joining,
+      // One descendant that cannot be counted must not keep the others from joining.
+      onFault: (fault) => logFault('A quota below this one was not counted', fault, { quota: start.quota }),
+    }),
   };
-  return count(context, start, what, async ({ record, unlistable: missed }) => {
-    for (const { record: ancestor } of above) {
-      await publishAndNotify(context, ancestor.applied.ledger, ancestor, /* rule: parent-reopens */ true);
-      await settle(context, ancestor.applied.ledger);
-    }
-    await scheduleRefresh(context, what.above);
-    const { members } = await publishAndNotify(
-      context,
-      record.applied.ledger,
-      record,
-      // rule: reopen-after-count
-      true,
-    );
-    const figures = await settle(context, record.applied.ledger);
-    const revised = await updateRecord(context, record, {
-      enforcing: /* rule: enforcing-once-counted */ missed.size === 0 ? enforcing : undefined,
-    });
+  return count(context, start, what, async ({ record, unlistable: failures, missed }) => {
+    const descendants = withJoinsCounted(record, missed);
+    const hasJoined = !isDeepStrictEqual(descendants, record.descendants);
+    if (terms === undefined && !hasJoined && record.counting === undefined) return enrolment;
+    const always = /* rule: reopen-after-count */ terms !== undefined || /* rule: parent-reopens */ hasJoined;
+    const { members, figures } = await publisher(context, { ledger: record.applied.ledger, quota: record, always });
+    if (terms === undefined)
+      return { ...enrolment, members, figures, record: await updateRecord(context, record, { descendants }) };
+    const enforcing =
+      /* rule: enforcing-once-counted */ failures.size === 0 ? { id: context.random(), terms } : undefined;
     return {
       ...enrolment,
-      record: revised,
+      record: await updateRecord(context, record, { enforcing, descendants }),
       members,
-      unlistable: new Map([...unlistable, /* rule: missed-kinds-reported */ ...missed]),
+      unlistable: new Map([...unlistable, /* rule: missed-kinds-reported */ ...failures]),
       figures,
     };
   });
@@ -270,76 +291,83 @@ async function install(
     failurePolicy,
     ancestors,
   } as const;
-  return webhooks.install(context, wanted, record.enforcing?.split(' ')[0]);
+  return webhooks.install(context, wanted, record.enforcing?.terms.webhook);
+}
+
+/** Installs the webhook, and counts whatever it, or that of a descendant, has newly come to cover. */
+async function enforce(
+  context: ClusterContext,
+  enroller: Enroller,
+  enrolment: Enrolment,
+  { limits, limitSetId }: Pick<Published, 'limits' | 'limitSetId'>,
+  above: readonly Level[],
+): Promise<Enrolment> {
+  const { record } = enrolment;
+  const webhook = await install(context, enroller.webhooks, enrolment, limits, above);
+  if (webhook === undefined) {
+    const off = record.enforcing ? await updateRecord(context, record, { enforcing: undefined }) : record;
+    return countAndReopen(context, enroller, { ...enrolment, record: off }, undefined);
+  }
+  const terms: Terms = {
+    webhook,
+    limitSetId,
+    ...(above.length > 0 && { lineage: record.lineage?.id }),
+    ancestors: above.map(ancestorTermsOf),
+  };
+  if (isDeepStrictEqual(terms, record.enforcing?.terms)) return countAndReopen(context, enroller, enrolment, undefined);
+  // rule: wait-for-webhook
+  await context.sleep(enroller.webhooks.loadMs);
+  return countAndReopen(context, enroller, enrolment, terms);
 }
 
 async function advance(
   context: ClusterContext,
-  webhooks: Webhooks,
+  enroller: Enroller,
   { record: stored, quota, unreadable = [] }: QuotaSnapshot,
 ): Promise<Enrolment | undefined> {
+  const { publisher } = enroller;
   const current = quota !== undefined && stored?.member === memberIdOf(context.cluster.id, quota.uid);
-  if (stored !== undefined && !current) await withdraw(context, stored);
+  if (stored !== undefined && !current) await withdraw(context, publisher, stored);
   if (quota === undefined) return undefined;
 
+  // The record is brought up to date first.
   const registered = await rejoinIfReleased(context, await register(context, current ? stored : undefined, quota));
-  const wanted = await readAncestry(context, quota);
-  const { record: stated, unlistable } = await applySpec(context, registered, quota, wanted.levels, unreadable);
-  const adopted = stated.descendants?.length ? await adoptDescendants(context, stated) : stated;
-  // Only the list of descendants may have changed since the record was read, or the quota could be older than it.
-  if (!isDeepStrictEqual(withoutDescendants(adopted), withoutDescendants(stated))) throw new QuotaChangedError();
-  const record = await noteAncestors(
-    context,
-    await leave(context, { ...adopted, applied: stated.applied }),
-    quota,
-    wanted,
-  );
-  const { levels, problem: treeProblem, pending } = await joinAncestors(context, record, wanted);
+  const ancestry = await readAncestry(context, quota);
+  const { levels, pending } = ancestry;
+  const { record: stated, unlistable } = await applySpec(context, registered, quota, levels, unreadable);
+  const placed = await noteAncestors(context, await leave(context, publisher, stated), quota, ancestry);
+  const record = await listDescendants(context, placed);
   await updateTotals(context, record, true);
-  const { members, limits, limitSetId } = await publishAndNotify(context, record.applied.ledger, record, false);
-  const figures = await settle(context, record.applied.ledger);
+
+  // The ledger follows the record.
+  const published = await publisher(context, { ledger: record.applied.ledger, quota: record });
+  const { members, limits } = published;
+  // A quota that has been released from its fleet may have left that empty, and still needs figures for its status.
+  const figures = published.figures ?? (await settle(context, record.applied.ledger));
   // Another quota of the fleet has added a limit since this one counted.
   const uncounted = resourcesToCount(limits).some((kind) => !record.counted.includes(kind) && !unlistable.has(kind));
-  if (uncounted || othersAmong(limits, countedLimitsOf(record)).length > 0) {
-    throw new QuotaChangedError();
-  }
+  if (uncounted || othersAmong(limits, countedLimitsOf(record)).length > 0) throw new QuotaChangedError();
 
-  let enrolment: Enrolment = { quota, record, members, unlistable, figures, treeProblem };
-  // The webhook still has to cover what the ancestors that the quota has now limit.
-  if (pending && record.lineage !== undefined && record.enforcing !== undefined && !isSwitchedOff(quota))
-    return { ...enrolment, awaited: [quota.parent ?? ''] };
-  const webhook = await install(context, webhooks, enrolment, limits, levels);
-  const lineage = levels.length === 0 ? '' : ` ${record.lineage?.id}${stampOf(levels)}`;
-  const enforcing = webhook === undefined ? undefined : `${webhook} ${limitSetId}${lineage}`;
-  if (enforcing === undefined && record.enforcing !== undefined) {
-    enrolment = { ...enrolment, record: await updateRecord(context, record, { enforcing }) };
-  } else if (enforcing !== undefined && enforcing !== record.enforcing) {
-    // rule: wait-for-webhook
-    await context.sleep(webhooks.loadMs);
-    enrolment = await reopen(context, enrolment, levels, enforcing);
-  }
-  if (pending) return { ...enrolment, awaited: [quota.parent ?? ''] };
-  // rule: former-parent-lets-go
-  if (enrolment.record.enforcing === enforcing) enrolment = await leaveFormerAncestors(context, enrolment);
+  // The webhook follows the ledger. Keep the old one until the new parent is readable, because it enforces the current
+  // parents' limits.
+  const enrolment: Enrolment = { quota, record, members, unlistable, figures, treeProblem: ancestry.problem };
+  const keepsWebhook = pending && record.lineage && (record.enforcing ?? record.joined) && !isSwitchedOff(quota);
+  const enforced = keepsWebhook ? enrolment : await enforce(context, enroller, enrolment, published, levels);
+  if (pending) return { ...enforced, awaited: [quota.parent ?? ''] };
 
-  const lagging = await laggingDescendants(
-    context,
-    record,
-    stampOf([{ quota, record, ledger: { limitSetId } }, ...levels]),
-  );
-  await scheduleReconcile(context, lagging);
-  return /* rule: children-follow-first */ lagging.length === 0
-    ? enrolment
-    : { ...enrolment, awaited: lagging.map((each) => each.quota) };
-}
-
-function withoutDescendants({
-  descendants: _list,
-  version: _version,
-  counting: _counting,
-  ...rest
-}: QuotaRecord): unknown {
-  return JSON.parse(JSON.stringify({ ...rest, applied: rest.applied?.revision }));
+  // The other quotas of its tree come last.
+  const joined = await joinAncestors(context, publisher, enforced, levels);
+  const terms = [{ quota, record, ledger: published }, ...levels].map(ancestorTermsOf);
+  const { lagging, counted } = await surveyDescendants(context, joined.record, terms);
+  // Descendants that came while a long count was under way have not been listed yet.
+  const next = [
+    ...(joined.next ?? []),
+    ...lagging,
+    ...counted,
+    ...(record.counting?.purpose.joins ? [quota.name] : []),
+  ];
+  if (/* rule: children-follow-first */ lagging.length === 0) return { ...joined, next };
+  return { ...joined, next, awaited: [...(joined.awaited ?? []), ...lagging], awaitsAncestors: undefined };
 }
 
 /**
@@ -348,7 +376,7 @@ function withoutDescendants({
  */
 export async function enrol(
   context: ClusterContext,
-  webhooks: Webhooks,
+  enroller: Enroller,
   name: string,
   first?: QuotaSnapshot,
 ): Promise<Enrolment | undefined> {
@@ -357,15 +385,12 @@ export async function enrol(
     const quota = await context.cluster.readQuota(name);
     return { record, quota: quota && { ...quota, grants: await context.cluster.readGrants(name) } };
   };
-  const giveUp = (): never => {
-    throw new QuotaChangedError();
-  };
-  return compareAndSwap<Enrolment | undefined>(context, { giveUp }, async (attempt) => {
+  return compareAndSwap<Enrolment | undefined>(context, orFail(`The quota ${name}`), async (attempt) => {
     try {
       const snapshot = attempt === 1 && first !== undefined ? first : await look();
       // The webhooks go before the ledger. A review that names a quota with no ledger refuses its neighbours' requests.
-      if (snapshot.quota === undefined) await webhooks.remove(context, name);
-      return await advance(context, webhooks, snapshot);
+      if (snapshot.quota === undefined) await enroller.webhooks.remove(context, name);
+      return await advance(context, enroller, snapshot);
     } catch (fault) {
       if (fault instanceof QuotaChangedError) return CONFLICT;
       throw fault;

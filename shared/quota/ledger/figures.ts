@@ -47,6 +47,10 @@ export type Enrolment = {
   treeProblem?: TreeProblem;
   /** The quotas above or below it that it is waiting for. */
   awaited?: string[];
+  /** Those are its ancestors. They have it reconciled once they have counted it, so it need not keep looking. */
+  awaitsAncestors?: true;
+  /** The quotas of its tree that now have a step to take. */
+  next?: string[];
 };
 
 /** A count is under way, and a later turn or another worker will finish it. */

@@ -41,7 +41,32 @@ export type Descendant = {
   guaranteed?: Lineage['guaranteed'];
   /** An off switch frees it from this quota. */
   freed?: true;
+  /**
+   * Present once the descendant's reviews charge this quota. `id` is that of its `enforcing`, and `member` says where
+   * its holds are. It is `counted` once this quota has charged all that the descendant admitted before then.
+   */
+  join?: { id: string; member: string; counted?: true };
 };
+
+/** What a quota's descendants depend on. When any of it changes, they must widen their webhooks and be counted again. */
+export type AncestorTerms = { member: string; limitSetId: string; failsClosed: boolean; off: boolean };
+
+/** What a quota's reviews cover. When any of it changes, objects may have got in without a hold. */
+export type Terms = {
+  /** The revision of its webhook. */
+  webhook: string;
+  limitSetId: string;
+  /** The id of its lineage, if it has ancestors. */
+  lineage?: string;
+  /** Nearest first. */
+  ancestors: readonly AncestorTerms[];
+};
+
+/** The terms under which a quota was counted in full. Each such count has an `id` of its own. */
+export type Enforcing = { id: string; terms: Terms };
+
+/** What a count is for. With neither `terms` nor `joins`, it is for kinds or namespaces that the spec has added. */
+export type CountPurpose = { resources: readonly string[]; terms?: Terms; joins?: true };
 
 /** A quota of one cluster, as a ledger lists it. Its holds and subtotals are stored under `id`. */
 export type Member = Enforcement & {
@@ -110,8 +135,10 @@ export type QuotaRecord = {
   applied?: AppliedSpec;
   /** Ledgers that may still list this quota. It joins no other until they do not. */
   leaving: readonly string[];
-  /** The webhook's revision and the ledger's `limitSetId` when the quota was last counted in full. */
-  enforcing?: string;
+  /** Absent while the quota has no webhook, or has yet to be counted behind it. */
+  enforcing?: Enforcing;
+  /** The last `enforcing` that all its ancestors have counted. */
+  joined?: Enforcing;
   /** Set while an operator has taken the quota's cluster out of its fleet. */
   released?: { by: string; at: number };
   /** The format that its other items may still be in. Only upgrade/ sees a record that has this. */
@@ -120,7 +147,7 @@ export type QuotaRecord = {
   /** Absent until the quota has first had a child. */
   descendants?: readonly Descendant[];
   /** How far a count has come: what it is for, and the last namespace, by name, that it has finished. */
-  counting?: { purpose: string; after: string };
+  counting?: { purpose: CountPurpose; after: string };
 };
 
 /** The record of a quota whose limits are known to the ledger. */

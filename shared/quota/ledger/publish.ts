@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { ZERO } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { withGuarantees } from '../limits/guarantee.ts';
@@ -26,18 +27,17 @@ function memberOf(record: AppliedRecord): Member {
   };
 }
 
-function textOf(members: readonly Member[]): string {
-  return JSON.stringify(
-    members.map(({ id, mode, off, ancestors, hasChildren, uncounted }) => [
-      id,
-      mode,
-      off,
-      // rule: ledger-names-ancestors
-      ancestors?.map(({ quota, branch, failsOpen }) => [quota, branch, failsOpen]),
-      hasChildren,
-      uncounted,
-    ]),
-  );
+/** The part of a member that reviews depend on, which may change only with the generation. */
+function bindingPartOf({ id, mode, off, ancestors, hasChildren, uncounted }: Member): unknown[] {
+  return [
+    id,
+    mode,
+    off,
+    // rule: ledger-names-ancestors
+    ancestors?.map(({ quota, branch, failsOpen }) => [quota, branch, failsOpen]),
+    hasChildren,
+    uncounted,
+  ];
 }
 
 async function readMembers({ store }: Context, id: string, candidates: readonly QuotaName[]): Promise<AppliedRecord[]> {
@@ -57,14 +57,19 @@ export type Published = { members: AppliedRecord[]; limits: Limit[]; limitSetId:
 /**
  * Makes a ledger list exactly the quotas whose records name it, with the lowest of their limits. A change starts a new
  * generation, which is closed until a settle has counted every member's holds and subtotals against the new limits.
- * With `always` it writes even when nothing changes, so that the write of a slower worker, which read an older record,
- * fails.
+ * `quotas` are those that may have joined or left. With `always` it writes even when nothing changes, so that the write
+ * of a slower worker, which read an older record, fails.
  */
-export async function publish(context: Context, id: string, quota: QuotaName, always: boolean): Promise<Published> {
+export async function publish(
+  context: Context,
+  id: string,
+  quotas: readonly QuotaName[],
+  always: boolean,
+): Promise<Published> {
   const { store } = context;
-  return compareAndSwap(context, orFail(`The ledger of ${quota.quota}`), async () => {
+  return compareAndSwap(context, orFail(`The ledger ${id}`), async () => {
     const old = await store.get('ledger', { id });
-    const records = await readMembers(context, id, [...(old?.members ?? []), quota]);
+    const records = await readMembers(context, id, [...(old?.members ?? []), ...quotas]);
     const members = records.map(memberOf);
     const stated = lowestLimits(records.flatMap(({ applied }) => applied.limits)).slice(0, MAX_LIMITS);
     const limits = withGuarantees(
@@ -72,7 +77,9 @@ export async function publish(context: Context, id: string, quota: QuotaName, al
       records.flatMap(({ descendants = [] }) => descendants),
     );
     const oldLimits = old?.counters.map(({ limit }) => limit) ?? [];
-    const changed = textOf(old?.members ?? []) !== textOf(members) || !sameLimits(oldLimits, limits);
+    const changed =
+      !isDeepStrictEqual((old?.members ?? []).map(bindingPartOf), members.map(bindingPartOf)) ||
+      !sameLimits(oldLimits, limits);
     const limitSetId =
       old === undefined || /* rule: added-limit-new-id */ addsLimit(oldLimits, stated)
         ? context.random()

@@ -1,9 +1,8 @@
 import type { Context } from './context.ts';
 import type { QuotaRecord } from './items.ts';
-import { type Published, publish, type QuotaName } from './publish.ts';
-import { settle } from './settle.ts';
+import type { Publisher } from './publisher.ts';
 import { queryReadable } from './store.ts';
-import { schedule, scheduleReconcile } from './tasks.ts';
+import { schedule } from './tasks.ts';
 
 /** The quota or its record changed during a step of its enrolment, which then starts again from the top. */
 export class QuotaChangedError extends Error {
@@ -31,31 +30,24 @@ export async function updateRecord<Stored extends QuotaRecord>(
   return next;
 }
 
-/** Publishes a ledger and, if that changed it, queues a reconcile for each of its other members. */
-export async function publishAndNotify(
-  context: Context,
-  ledger: string,
-  subject: QuotaName,
-  always: boolean,
-): Promise<Published> {
-  const published = await publish(context, ledger, subject, always);
-  const isSubject = (other: QuotaName): boolean =>
-    other.clusterName === subject.clusterName && other.quota === subject.quota;
-  const others = published.changed ? published.members.filter((other) => !isSubject(other)) : [];
-  await scheduleReconcile(context, others);
-  return published;
-}
-
 /** An empty ledger is kept for longer than any function runs, so that a slow worker cannot create it again. */
 const EMPTY_LEDGER_MS = 15 * 60_000;
 
 /** Takes a quota out of the ledgers that it is leaving. */
-export async function leave<Stored extends QuotaRecord>(context: Context, record: Stored): Promise<Stored> {
+export async function leave<Stored extends QuotaRecord>(
+  context: Context,
+  publisher: Publisher,
+  record: Stored,
+): Promise<Stored> {
   if (record.leaving.length === 0) return record;
   for (const ledger of record.leaving) {
-    const { members } = await publishAndNotify(context, ledger, record, /* rule: leaving-always-writes */ true);
-    if (members.length > 0) await settle(context, ledger);
-    else await schedule(context, record.clusterName, { kind: 'ledger', ledger }, context.now() + EMPTY_LEDGER_MS);
+    const { members } = await publisher(context, {
+      ledger,
+      quota: record,
+      /* rule: leaving-always-writes */ always: true,
+    });
+    if (members.length === 0)
+      await schedule(context, record.clusterName, { kind: 'ledger', ledger }, context.now() + EMPTY_LEDGER_MS);
   }
   return updateRecord(context, record, { leaving: [] });
 }

@@ -1,8 +1,7 @@
 import { CONFLICT, compareAndSwap } from './compare-and-swap.ts';
 import type { Context } from './context.ts';
 import type { Member } from './items.ts';
-import { publishAndNotify } from './quota-records.ts';
-import { settle } from './settle.ts';
+import { publishAndSettle } from './publisher.ts';
 import { schedule } from './tasks.ts';
 
 /** Takes a quota's usage and limits out of its fleet until its cluster sends a heartbeat again. */
@@ -22,6 +21,5 @@ export async function releaseMember(context: Context, ledger: string, member: Me
   });
   // This waits for the cluster's next heartbeat, which then brings the quota back.
   await schedule(context, member.clusterName, { kind: 'quota', quota: member.quota });
-  await publishAndNotify(context, ledger, member, true);
-  await settle(context, ledger);
+  await publishAndSettle(context, ledger, [member], true);
 }

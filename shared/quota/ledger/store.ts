@@ -43,6 +43,11 @@ export class ChargeNotAppliedError extends Error {
   override readonly name = 'ChargeNotAppliedError';
 }
 
+/** Other workers kept writing an item first. Nothing is wrong, so the work is left to a task and no event fails. */
+export class ContentionError extends Error {
+  override readonly name = 'ContentionError';
+}
+
 /** `unreadable` has an error for each row of the page that is not among its `items`. */
 export type Page<Item> = { items: Item[]; unreadable?: UnreadableItemError[]; next?: string };
 

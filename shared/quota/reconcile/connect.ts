@@ -7,6 +7,7 @@ import { connectToCluster, type Endpoint } from '../../kubernetes/eks.ts';
 import { createNodePricesReader, createRatesReader } from '../../offerings/store/rates-reader.ts';
 import { cached } from '../../plumbing/cached.ts';
 import { underLease } from '../ledger/lease.ts';
+import { createPublisher } from '../ledger/publisher.ts';
 import { createQuotaListCache } from '../ledger/quota-records.ts';
 import { systemContext } from '../ledger/system-context.ts';
 import { type OwnedObjects, ownedObjects } from '../status/owned-objects.ts';
@@ -107,6 +108,7 @@ export function connect(environment: ClusterEnvironment, name: 'events' | 'audit
       identify: cached(() => identifyCluster(access), Number.POSITIVE_INFINITY, Date.now).get,
       quotaList: common.quotaList,
       webhooks: quotaWebhooks({ ...common, validating, mutating, loadMs, logFault: telemetry.fault }),
+      publisher: createPublisher(),
       mirrors: (...args) => reconcileMirrors(copies, ...args),
       views: (...args) => reconcileViews(copies, ...args),
       status: createStatusWriter({ ...common, timing, listRecords }),

@@ -2,6 +2,7 @@ import type { Telemetry } from '../../aws/telemetry.ts';
 import type { Timing } from '../../deployment/environment.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import type { Webhooks } from '../ledger/enrol.ts';
+import type { Publisher } from '../ledger/publisher.ts';
 import type { QuotaListCache } from '../ledger/quota-records.ts';
 import type { HoldAges } from '../ledger/verify-holds.ts';
 import type { StatusWriter } from '../status/status-writer.ts';
@@ -18,6 +19,7 @@ export type Dependencies = {
   identify(): Promise<string>;
   quotaList: QuotaListCache;
   webhooks: Webhooks;
+  publisher: Publisher;
   mirrors: Mirrors;
   views: Views;
   status: StatusWriter;

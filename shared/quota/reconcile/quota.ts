@@ -1,9 +1,12 @@
+import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import { enrol, type QuotaSnapshot } from '../ledger/enrol.ts';
 import { type Enrolment, type Figures, StillCountingError } from '../ledger/figures.ts';
 import { recountChangedSelections } from '../ledger/relist-cluster.ts';
 import { settle } from '../ledger/settle.ts';
-import { AUDIT_GAP_MS, schedule, scheduleRefresh } from '../ledger/tasks.ts';
+import { ContentionError } from '../ledger/store.ts';
+import { AUDIT_GAP_MS, schedule, scheduleReconcile, scheduleRefresh } from '../ledger/tasks.ts';
+import { joiningDescendants } from '../ledger/tree/descendants.ts';
 import { hasMirrors, type Quota } from '../spec/quota.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { nextBudgetChange } from '../status/budgets.ts';
@@ -17,26 +20,90 @@ import { mayBeOutdated, writeCopies } from './refresh.ts';
 /** How many heartbeats pass before a quota that waits for an administrator is looked at again. */
 const WAITING_HEARTBEATS = 3;
 const STATUS_ATTEMPTS = 3;
+/** Enrolling a new quota is mostly a wait for its webhook to load. */
+const QUOTAS_AT_ONCE = 20;
+/** A move takes the child, its new ancestors, the child again, and its former ancestors. */
+const ROUNDS = 4;
+
+/** `counting` says that a task will go on with the work. A quota that has been deleted gives `undefined`. */
+type Outcome = Enrolment | 'counting' | undefined;
 
 /**
- * Brings one quota's ledger, webhook, status, mirrors and views in line with its spec. Safe to repeat, and to run
- * twice at once. Returns `undefined` for a quota that has been deleted.
+ * Brings one quota's ledger, webhook, status, mirrors and views in line with its spec, and queues the next steps of its
+ * tree. Safe to repeat, and to run twice at once.
  */
-export async function reconcileQuota(
+export async function reconcileQuota(deps: Dependencies, name: string, snapshot?: QuotaSnapshot): Promise<Outcome> {
+  const outcome = await reconcileOrDefer(deps, name, snapshot);
+  await defer(deps, nextAfter(outcome));
+  return outcome;
+}
+
+/**
+ * Reconciles a batch of quotas, and then those of their trees that have the next step. So a parent takes one turn for all
+ * the children in the batch. What there is no time for is left to tasks. Returns the fault of each quota that failed.
+ */
+export async function reconcileQuotas(deps: Dependencies, names: ReadonlySet<string>): Promise<Map<string, unknown>> {
+  const faults = new Map<string, unknown>();
+  if (names.size === 0) return faults;
+  const { now } = deps.contextFor(await deps.identify());
+  const deferred = new Set<string>();
+  let due = names;
+  for (let round = 1; round <= ROUNDS; round++) {
+    async function reconcile(name: string): Promise<string[]> {
+      try {
+        if (now() <= deps.until) return nextAfter(await reconcileOrDefer(deps, name));
+      } catch (fault) {
+        if (round === 1) {
+          faults.set(name, fault);
+          return [];
+        }
+        // No event is about this step, so none can be delivered again for it.
+        deps.logFault('A quota was not updated', fault, { quota: name });
+      }
+      deferred.add(name);
+      return [];
+    }
+    due = new Set((await mapConcurrently(due, reconcile, QUOTAS_AT_ONCE)).flat());
+  }
+  await defer(deps, [...deferred, ...due]);
+  return faults;
+}
+
+function nextAfter(outcome: Outcome): string[] {
+  return typeof outcome === 'object' ? (outcome.next ?? []) : [];
+}
+
+/** Leaves these quotas to the next heartbeat. */
+async function defer(deps: Dependencies, names: readonly string[]): Promise<void> {
+  if (names.length === 0) return;
+  const context = deps.contextFor(await deps.identify());
+  await scheduleReconcile(
+    context,
+    [...new Set(names)].map((quota) => ({ clusterName: context.cluster.name, quota })),
+  );
+}
+
+/** Neither a long count nor a race with other workers is a fault, so neither has an event delivered again. */
+async function reconcileOrDefer(deps: Dependencies, name: string, snapshot?: QuotaSnapshot): Promise<Outcome> {
+  try {
+    return await reconcileOnce(deps, name, snapshot);
+  } catch (fault) {
+    if (!(fault instanceof StillCountingError || fault instanceof ContentionError)) throw fault;
+    await defer(deps, [name]);
+    return 'counting';
+  }
+}
+
+async function reconcileOnce(
   deps: Dependencies,
   name: string,
   snapshot?: QuotaSnapshot,
-): Promise<Enrolment | 'counting' | undefined> {
+): Promise<Enrolment | undefined> {
   const context = deps.contextFor(await deps.identify());
-  const enrolment = await enrol(context, deps.webhooks, name, snapshot).catch(async (fault: unknown) => {
+  const enrolment = await enrol(context, deps, name, snapshot).catch(async (fault: unknown) => {
     await deps.status.writeFailure(name, fault);
-    if (fault instanceof StillCountingError) return 'counting' as const;
     throw fault;
   });
-  if (enrolment === 'counting') {
-    await schedule(context, context.cluster.name, { kind: 'quota', quota: name });
-    return enrolment;
-  }
   if (enrolment === undefined) {
     await deps.waker.afterDelete(context, name);
     await deps.status.writeGrants(await context.cluster.readGrants(name), undefined, context.now());
@@ -76,9 +143,12 @@ export async function reconcileQuota(
       await scheduleRefresh(context, [written.record]);
     }
   }
-  const again = counting || mirrorsLeft;
+  const again = (counting && !(written && enrolment.awaitsAncestors)) || mirrorsLeft;
   const waiting =
-    enrolment.unlistable.size > 0 || enrolment.treeProblem !== undefined || enrolment.record.released !== undefined;
+    enrolment.unlistable.size > 0 ||
+    enrolment.treeProblem !== undefined ||
+    enrolment.record.released !== undefined ||
+    joiningDescendants(enrolment.record).length > 0;
   const delay = again
     ? 0
     : waiting

@@ -1,7 +1,6 @@
 // What follows a change in usage. None of it enrols a quota again, and it leaves a task only for what is unfinished.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { orFail } from '../ledger/compare-and-swap.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import type { Figures } from '../ledger/figures.ts';
 import { readFleetFigures, saveFleetSummary } from '../ledger/fleet-summary.ts';
@@ -138,7 +137,11 @@ export async function settleQuota(
 ): Promise<SettledQuota[]> {
   const [record, figures] = await settleCached(context, cached, covered);
   if (record === undefined || figures === undefined) return [];
-  if (figures.outcome === 'lost') orFail(`The ledger of ${record.quota}`).giveUp();
+  if (figures.outcome === 'lost') {
+    // The settles that defeated this one began after it, and so have given the room back. Only the figures are missing.
+    await scheduleRefresh(context, figures.ledger.members);
+    return [];
+  }
   const others = figures.ledger.members.filter(({ id }) => id !== record.member);
   if (others.length > 0) await saveFleetSummary(context, figures);
   if (covered !== undefined || figures.outcome === 'written') await scheduleRefresh(context, others);

@@ -11,7 +11,7 @@ import { type Enrolment, type Figures, ownSubtotals, StillCountingError } from '
 import { isStale } from '../ledger/freshness.ts';
 import type { Heartbeat, QuotaRecord } from '../ledger/items.ts';
 import { under } from '../ledger/keys.ts';
-import { query, type StoreReader, UnreadableItemError } from '../ledger/store.ts';
+import { ContentionError, query, type StoreReader, UnreadableItemError } from '../ledger/store.ts';
 import { resourcesToCount } from '../limits/resource.ts';
 import { appliesTo, isInHard } from '../spec/limits.ts';
 import { makesPodsWait, type Quota } from '../spec/quota.ts';
@@ -196,8 +196,8 @@ export function createStatusWriter(deps: StatusDependencies): StatusWriter {
         const lasting =
           fault instanceof FieldError || fault instanceof UnreadableItemError || hasStatus(fault, 403, 422);
         if (!lasting && quota.status?.observedGeneration === quota.metadata.generation) return;
-        if (fault instanceof StillCountingError) {
-          const counting = notReady('Counting', `${fault.message}.`);
+        if (fault instanceof StillCountingError || fault instanceof ContentionError) {
+          const counting = notReady('Counting', "Bursar is still counting the quota's objects.");
           return void (await writeStatus(kube, quota, nextStatus(quota, undefined, [counting], Date.now())));
         }
         const condition =

@@ -39,6 +39,15 @@ const flag = z.literal(true).optional();
 const ancestor = z.object({ quota: text, branch: text, failsOpen: flag });
 const selector = z.custom<LabelSelector>();
 const amounts = z.record(text, text);
+const reviewTerms = z.object({
+  webhook: text,
+  limitSetId: text,
+  lineage: text.optional(),
+  ancestors: z
+    .array(z.object({ member: text, limitSetId: text, failsClosed: z.boolean(), off: z.boolean() }))
+    .readonly(),
+});
+const enforcing = z.object({ id: text, terms: reviewTerms });
 
 const ledgerData = z.object({
   members: z
@@ -72,7 +81,8 @@ const quotaRecordCodec = z.codec(
       .object({ ledger: text, limits: limitsCodec, fleetLimits: limitsCodec.optional(), ...enforcement })
       .optional(),
     leaving: texts.readonly(),
-    enforcing: text.optional(),
+    enforcing: enforcing.optional(),
+    joined: enforcing.optional(),
     released: z.object({ by: text, at: time }).optional(),
     upgradingFrom: z.number().optional(),
     lineage: z
@@ -86,11 +96,24 @@ const quotaRecordCodec = z.codec(
       .optional(),
     descendants: z
       .array(
-        z.object({ quota: text, branch: text, lineage: text, selector, guaranteed: amounts.optional(), freed: flag }),
+        z.object({
+          quota: text,
+          branch: text,
+          lineage: text,
+          selector,
+          guaranteed: amounts.optional(),
+          freed: flag,
+          join: z.object({ id: text, member: text, counted: flag }).optional(),
+        }),
       )
       .readonly()
       .optional(),
-    counting: z.object({ purpose: text, after: text }).optional(),
+    counting: z
+      .object({
+        purpose: z.object({ resources: texts.readonly(), terms: reviewTerms.optional(), joins: flag }),
+        after: text,
+      })
+      .optional(),
   }),
   z.custom<QuotaRecord>(),
   {

@@ -44,6 +44,12 @@ function dataOf(row: Row): unknown {
   return JSON.parse(required(row, ATTRIBUTES.data, 'S'));
 }
 
+/** A quota record said in plain strings how far it had been counted. Without them it is simply counted once more. */
+function withoutCounts(row: Row): Row {
+  const { enforcing: _enforcing, counting: _counting, ...data } = z.looseObject({}).parse(dataOf(row));
+  return { ...row, [ATTRIBUTES.data]: { S: JSON.stringify(data) } };
+}
+
 /** The kinds that today's codecs would misread, or that the upgrade must tell from today's. */
 const READERS: { [K in Kind]?: (row: Row, format: number) => Found<Items[K]> } = {
   ledger: (row) => ({
@@ -52,7 +58,7 @@ const READERS: { [K in Kind]?: (row: Row, format: number) => Found<Items[K]> } =
     earlier: true,
   }),
   quota: (row, format) => ({
-    ...readItem('quota', row),
+    ...readItem('quota', withoutCounts(row)),
     upgradingFrom: hasSharedItems(placed.parse(dataOf(row))) ? SHARED_FORMAT : format,
     earlier: true,
   }),

@@ -36,11 +36,8 @@ async function upgradeItems(context: Context, record: QuotaRecord): Promise<Part
   // rule: fence-before-carrying
   await fenceLedgersOf(context, record);
   await scheduleReconcile(context, [record]);
-  if (record.upgradingFrom !== SHARED_FORMAT) {
-    await fenceMeter(context, record);
-    return {};
-  }
-  await carrySharedItems(context, record);
+  if (record.upgradingFrom === SHARED_FORMAT) await carrySharedItems(context, record);
+  else await fenceMeter(context, record);
   // This has the quota counted from its cluster again, from the start.
   return { enforcing: undefined, counting: undefined };
 }

@@ -2,8 +2,8 @@ import { FieldError } from '../../../plumbing/field-error.ts';
 import { failsClosed, isSwitchedOff, type Quota } from '../../spec/quota.ts';
 import type { ClusterContext } from '../context.ts';
 import type { TreeProblem } from '../figures.ts';
-import { memberIdOf, tagOf } from '../ids.ts';
-import type { AppliedRecord, Ledger, QuotaRecord } from '../items.ts';
+import { memberIdOf } from '../ids.ts';
+import type { AncestorTerms, AppliedRecord, Ledger } from '../items.ts';
 import { readLedger } from '../read-ledger.ts';
 
 /** A quota and those above it. */
@@ -75,14 +75,15 @@ export function chargedLevels(levels: readonly Level[]): Level[] {
   return levels.slice(0, off < 0 ? undefined : off);
 }
 
-/** Changes whenever the quotas below these levels must extend their webhooks, or count again. */
-export function stampOf(
-  levels: readonly { quota: Quota; record: QuotaRecord; ledger: Pick<Ledger, 'limitSetId'> }[],
-): string {
-  return levels
-    .map(
-      ({ quota, record, ledger }) =>
-        ` ${record.member}:${tagOf(`${ledger.limitSetId} ${failsClosed(quota)} ${isSwitchedOff(quota)}`)}`,
-    )
-    .join('');
+export function ancestorTermsOf({
+  quota,
+  record,
+  ledger,
+}: Omit<Level, 'ledger'> & { ledger: Pick<Ledger, 'limitSetId'> }): AncestorTerms {
+  return {
+    member: record.member,
+    limitSetId: ledger.limitSetId,
+    failsClosed: failsClosed(quota),
+    off: isSwitchedOff(quota),
+  };
 }

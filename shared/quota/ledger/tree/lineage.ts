@@ -1,28 +1,15 @@
-// How a quota joins the quotas above it, and leaves others, while it goes on granting. docs/protocol.md gives the
-// steps, T1 to T5.
+// A quota's own part in joining the quotas above it, and in leaving others. docs/protocol.md gives the steps, T1 to T5.
 
 import { isDeepStrictEqual } from 'node:util';
-import { mapConcurrently } from '../../../plumbing/concurrency.ts';
 import { failsClosed, isSwitchedOff, type Quota } from '../../spec/quota.ts';
-import type { ClusterContext, Context } from '../context.ts';
-import type { Enrolment } from '../figures.ts';
-import type { AppliedRecord, Lineage, QuotaRecord } from '../items.ts';
-import { placeOf, readAt } from '../places.ts';
-import { publishAndNotify, QuotaChangedError, updateRecord } from '../quota-records.ts';
-import { settle } from '../settle.ts';
-import { scheduleReconcile } from '../tasks.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../compare-and-swap.ts';
+import type { Context } from '../context.ts';
+import type { Enrolment, TreeProblem } from '../figures.ts';
+import type { AppliedRecord, QuotaRecord } from '../items.ts';
+import type { Publisher } from '../publisher.ts';
+import { updateRecord } from '../quota-records.ts';
 import { type Ancestry, chargedLevels, type Level } from './ancestry.ts';
-import { adoptDescendants } from './descendants.ts';
-
-/** The record with this lineage. It is written only if that is a change. */
-async function storeLineage<Stored extends QuotaRecord>(
-  context: Context,
-  record: Stored,
-  next: Lineage | undefined,
-): Promise<Stored> {
-  const lineage = next && JSON.parse(JSON.stringify(next));
-  return isDeepStrictEqual(record.lineage, lineage) ? record : updateRecord(context, record, { lineage });
-}
+import { hasNoRoomFor } from './descendants.ts';
 
 /** Names the new ancestors in the quota's record, and keeps those that it is leaving until it has been counted (T1). */
 export async function noteAncestors(
@@ -46,78 +33,93 @@ export async function noteAncestors(
   const guaranteed = Object.fromEntries(
     Object.entries(quota.object.spec.guaranteed ?? {}).map(([key, amount]) => [key, String(amount)]),
   );
-  const next = { selector: record.selector, guaranteed, ancestors: [...wanted, ...former] };
+  // It is compared as it would be stored, without the fields that are `undefined`.
+  const place = JSON.parse(
+    JSON.stringify({ selector: record.selector, guaranteed, ancestors: [...wanted, ...former] }),
+  );
   const { id = '', broken: _, ...was } = old ?? {};
-  const same = isDeepStrictEqual(was, JSON.parse(JSON.stringify(next)));
-  return storeLineage(context, record, {
-    id: same ? id : context.random(),
-    ...next,
+  const lineage = {
+    id: isDeepStrictEqual(was, place) ? id : context.random(),
+    ...place,
     ...((problem || pending) && { broken: true }),
+  };
+  return isDeepStrictEqual(old, lineage) ? record : updateRecord(context, record, { lineage });
+}
+
+/**
+ * Only a quota whose record has a list of descendants looks for them. Its first child starts that list, which is the
+ * only write that a quota ever makes to another's record.
+ */
+async function startListOfDescendants(context: Context, ancestor: QuotaRecord): Promise<void> {
+  if (ancestor.descendants !== undefined) return;
+  const { store } = context;
+  await compareAndSwap(context, orFail(`The record of ${ancestor.quota}`), async () => {
+    const record = await store.get('quota', ancestor);
+    if (record === undefined || record.descendants !== undefined) return true;
+    const started = { ...record, descendants: [], version: context.random() };
+    return (await store.put('quota', started, { version: record.version })) || CONFLICT;
   });
 }
 
-/**
- * Has each ancestor count the quota's namespaces from now on (T2), and returns their records. One that cannot take
- * the quota yet, or at all, changes the ancestry.
- */
+/** Whether the ancestor counts the quota as it is now. One that has no webhook in force only needs to be listed. */
+function isCountedBy({ descendants = [] }: QuotaRecord, { quota, lineage, enforcing }: QuotaRecord): boolean {
+  const entry = descendants.find((each) => each.quota === quota);
+  if (entry === undefined || entry.lineage !== lineage?.id) return false;
+  return enforcing === undefined || (entry.join?.id === enforcing.id && entry.join.counted === true);
+}
+
+function parentFull({ quota }: QuotaRecord): TreeProblem {
+  const message = `${quota} has as many quotas below it as its record can hold, and does not count this one. Give it another parent.`;
+  return { reason: 'ParentFull', message };
+}
+
+/** Records that the ancestors have counted the quota, and stops charging those that it has left (T5). */
+async function finishJoining(
+  context: Context,
+  publisher: Publisher,
+  enrolment: Enrolment,
+  joined: QuotaRecord['joined'],
+): Promise<Enrolment> {
+  const { record: old } = enrolment;
+  const all = old.lineage?.ancestors ?? [];
+  // rule: former-parent-lets-go
+  const former = all.filter((each) => each.former);
+  if (former.length === 0 && old.joined?.id === joined?.id) return enrolment;
+
+  const ancestors = all.filter((each) => !former.includes(each));
+  const lineage = old.lineage && ancestors.length > 0 ? { ...old.lineage, ancestors } : undefined;
+  const record = await updateRecord(context, old, { lineage, joined });
+  if (former.length === 0) return { ...enrolment, record };
+  const { members, figures } = await publisher(context, { ledger: record.applied.ledger, quota: record });
+  return { ...enrolment, record, members, figures, next: former.map(({ quota }) => quota) };
+}
+
+/** Asks each ancestor that has yet to count the quota to do so, and finishes the join once none is left. */
 export async function joinAncestors(
-  context: ClusterContext,
-  record: QuotaRecord,
-  ancestry: Ancestry,
-): Promise<Ancestry> {
-  const lists = ({ descendants = [] }: QuotaRecord): boolean =>
-    descendants.some(({ quota, lineage }) => quota === record.quota && lineage === record.lineage?.id);
-  const levels: Level[] = [];
-  for (const level of ancestry.levels) {
-    const current = lists(level.record) ? level.record : await adoptDescendants(context, level.record);
-    if (current.version !== level.record.version) await scheduleReconcile(context, [current]);
-    if (current.member !== level.record.member || current.applied === undefined) throw new QuotaChangedError();
-    if (!lists(current)) {
-      // The quota's own record may have moved on, and then so has the entry.
-      if ((await context.store.get('quota', record))?.version !== record.version) throw new QuotaChangedError();
-      const message = `${current.quota} has as many quotas below it as its record can hold, and does not count this one. Give it another parent.`;
-      return { levels, problem: { reason: 'ParentFull', message } };
-    }
-    levels.push({ ...level, record: { ...current, applied: current.applied } });
-  }
-  return { ...ancestry, levels };
-}
-
-/**
- * Returns the work that gives the ancestors a copy of the quota's holds in one namespace (T4). Those were granted
- * before its reviews charged the ancestors, and their objects may be stored after the count.
- */
-export async function holdCarrier(
-  { store }: Context,
-  record: QuotaRecord,
+  context: Context,
+  publisher: Publisher,
+  enrolment: Enrolment,
   levels: readonly Level[],
-): Promise<(namespace: string) => Promise<void>> {
-  const holds = Map.groupBy(
-    levels.length === 0 ? [] : /* rule: holds-carried */ await readAt(store, 'hold', placeOf(record)),
-    ({ namespace }) => namespace,
-  );
-  return async (namespace) => {
-    // A hold with a branch is that of a quota below, which carries its own.
-    const own = holds.get(namespace)?.filter(({ branch }) => branch === undefined) ?? [];
-    for (const level of levels) {
-      const branch = record.lineage?.ancestors.find(({ member }) => member === level.record.member)?.branch;
-      await mapConcurrently(own, (hold) => store.put('hold', { ...hold, ...placeOf(level.record), branch }));
-    }
-  };
-}
+): Promise<Enrolment> {
+  const { quota, record } = enrolment;
+  const ancestors = levels.map((level) => level.record);
+  const full = ancestors.filter((each) => hasNoRoomFor(each, record));
+  const behind = ancestors.filter((each) => !full.includes(each) && !isCountedBy(each, record));
+  for (const ancestor of behind) await startListOfDescendants(context, ancestor);
+  const asked = behind.map((each) => each.quota);
+  const treeProblem = full[0] ? parentFull(full[0]) : enrolment.treeProblem;
 
-/** Stops charging the ancestors that the quota has left, and has them let its namespaces go (T5). */
-export async function leaveFormerAncestors(context: Context, enrolment: Enrolment): Promise<Enrolment> {
-  const { record } = enrolment;
-  const { lineage } = record;
-  const former = lineage?.ancestors.filter((each) => each.former) ?? [];
-  if (lineage === undefined || former.length === 0) return enrolment;
-  const ancestors = lineage.ancestors.filter((each) => !each.former);
-  const left = await storeLineage(context, record, ancestors.length === 0 ? undefined : { ...lineage, ancestors });
-  await scheduleReconcile(
-    context,
-    former.map(({ quota }) => ({ clusterName: record.clusterName, quota })),
-  );
-  const { members } = await publishAndNotify(context, left.applied.ledger, left, false);
-  return { ...enrolment, record: left, members, figures: await settle(context, left.applied.ledger) };
+  // rule: counted-before-leaving
+  const isDone = isSwitchedOff(quota) || (record.enforcing !== undefined && behind.length === 0);
+  if (isDone) {
+    const joined = ancestors.length > 0 && full.length === 0 ? record.enforcing : undefined;
+    const finished = await finishJoining(context, publisher, enrolment, joined);
+    return { ...finished, treeProblem, next: [...asked, ...(finished.next ?? [])] };
+  }
+  // A quota whose place in the tree is unchanged stays Ready while its ancestors count it again.
+  // rule: ready-once-counted
+  const isNewHere = ancestors.length > 0 && record.joined?.terms.lineage !== record.lineage?.id;
+  const awaited = (behind.length > 0 ? behind : ancestors).map((each) => each.quota);
+  const waiting = isNewHere && { awaited, awaitsAncestors: true as const };
+  return { ...enrolment, treeProblem, next: asked, ...waiting };
 }
