@@ -122,7 +122,7 @@ const TREES: Mutation[] = [
   {
     rule: 'T4 a join whose namespace failed is not counted',
     edits: [replace('missed-join-waits', 'false')],
-    seed: 547,
+    seed: 691,
   },
   {
     rule: 'T5 only once the new ancestors have counted',
