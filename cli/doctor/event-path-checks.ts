@@ -3,9 +3,9 @@ import type { FunctionName } from '../../shared/deployment/function-table.ts';
 import { COUNTED_ROLE_LABEL } from '../../shared/deployment/kubernetes-names.ts';
 import { installationResources, lambdaName, logGroupName, queueNames } from '../../shared/deployment/resource-names.ts';
 import { describeFault } from '../../shared/plumbing/describe-fault.ts';
-import { isStale } from '../../shared/quota/ledger/freshness.ts';
+import { isStale } from '../../shared/quota/accounting/heartbeat.ts';
 import type { Items } from '../../shared/quota/ledger/items.ts';
-import { type Store, UnreadableItemError } from '../../shared/quota/ledger/store.ts';
+import { type Store, UnreadableItemError } from '../../shared/quota/table/store.ts';
 import { type Deployment, settingsOf } from './deployment.ts';
 import { fail, isRefusal, type Outcome, ok, some, warn } from './finding.ts';
 

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { callerArn } from '../../shared/aws/cluster-account.ts';
-import { releaseMember } from '../../shared/quota/ledger/release-member.ts';
+import { releaseMember } from '../../shared/quota/enrolment/remove-member.ts';
 import { clusterNames, describeClusterUsage, openFleet, readClusterUsage } from './cluster-usage.ts';
 
 export type ReleaseOptions = { cluster: string; yes?: boolean; installation: string };

@@ -1,5 +1,5 @@
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
-import { query } from '../../shared/quota/ledger/store.ts';
+import { query } from '../../shared/quota/table/store.ts';
 import { printable } from '../status/layout.ts';
 import {
   type ClusterUsage,

@@ -1,10 +1,10 @@
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
-import { measureUnrecorded } from '../../shared/quota/ledger/budgets/meter.ts';
-import { readMeterDays } from '../../shared/quota/ledger/budgets/totals.ts';
+import type { QuotaName } from '../../shared/quota/enrolment/publish.ts';
 import type { MeterDay, MeterEntry } from '../../shared/quota/ledger/items.ts';
-import type { QuotaName } from '../../shared/quota/ledger/publish.ts';
-import { query, type StoreReader } from '../../shared/quota/ledger/store.ts';
+import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
+import { readMeterDays } from '../../shared/quota/meter/totals.ts';
 import type { Window } from '../../shared/quota/spec/periods.ts';
+import { query, type StoreReader } from '../../shared/quota/table/store.ts';
 import { type Days, windowAround } from './days.ts';
 
 export type Reader = { store: StoreReader; now(): number };

@@ -1,5 +1,5 @@
 import { installationResources } from '../../shared/deployment/resource-names.ts';
-import { findClusters } from '../../shared/quota/table/find-clusters.ts';
+import { findClusters } from '../../shared/quota/table/find-partitions.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { printable, screenOf } from '../status/layout.ts';
 import { explainTableFault } from '../table-fault.ts';

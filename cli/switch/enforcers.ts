@@ -12,7 +12,7 @@ import { readMetadata } from '../../shared/kubernetes/metadata.ts';
 import { withoutNamespaces } from '../../shared/kubernetes/namespace-exclusion.ts';
 import type { LabelSelector } from '../../shared/kubernetes/selector.ts';
 import { labelSelectorSchema } from '../../shared/kubernetes/selector-schema.ts';
-import { looksLikeMirror } from '../../shared/quota/reconcile/mirror-object.ts';
+import { looksLikeMirror } from '../../shared/quota/mirrors/mirror-object.ts';
 import { NO_NAMESPACE } from '../../shared/quota/spec/quota.ts';
 import { readOwn } from '../../shared/quota/webhooks/own-configuration.ts';
 import type { SwitchedQuota } from './quotas.ts';

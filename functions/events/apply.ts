@@ -1,7 +1,7 @@
 import { DETAIL_TYPES } from '../../shared/deployment/function-table.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import { FieldError } from '../../shared/plumbing/field-error.ts';
-import { refreshNode } from '../../shared/quota/ledger/observed-nodes.ts';
+import { refreshNode } from '../../shared/quota/accounting/refresh-nodes.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';
 import type { ClusterDependencies, Connections } from '../../shared/quota/reconcile/connect.ts';
 import { reconcileHeartbeat } from '../../shared/quota/reconcile/heartbeat.ts';

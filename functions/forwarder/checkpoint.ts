@@ -1,6 +1,6 @@
-import { CONFLICT, compareAndSwap, orFail } from '../../shared/quota/ledger/compare-and-swap.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
 import type { Position } from '../../shared/quota/ledger/items.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../../shared/quota/table/compare-and-swap.ts';
 
 export type Positions = ReadonlyMap<string, Position>;
 

@@ -7,12 +7,12 @@ import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { fromMilli, ONE, toMilli, ZERO } from '../../shared/kubernetes/quantity.ts';
 import { admit } from '../../shared/quota/admission/admit.ts';
-import { removeAll } from '../../shared/quota/ledger/remove-all.ts';
-import { query } from '../../shared/quota/ledger/store.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { MAX_LIMITS } from '../../shared/quota/spec/limits.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { createDynamoStore } from '../../shared/quota/table/dynamo-table.ts';
+import { removeAll } from '../../shared/quota/table/remove-all.ts';
 import { toRow } from '../../shared/quota/table/rows.ts';
+import { query } from '../../shared/quota/table/store.ts';
 import { startLocalTable } from '../support/local-table.ts';
 import { ledgerWith, limitsFor, SAMPLES } from './samples.ts';
 

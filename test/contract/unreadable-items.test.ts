@@ -2,16 +2,16 @@
 
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, expect, test } from 'vitest';
+import { runTasks } from '../../shared/quota/accounting/tasks.ts';
+import { verifyHolds } from '../../shared/quota/accounting/verify-holds.ts';
+import { createQuotaListCache } from '../../shared/quota/enrolment/update-record.ts';
 import { readAt } from '../../shared/quota/ledger/places.ts';
-import { pruneDeletedQuotas } from '../../shared/quota/ledger/prune.ts';
-import { createQuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
-import { queryReadable, UnreadableItemError } from '../../shared/quota/ledger/store.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
-import { runTasks } from '../../shared/quota/ledger/tasks.ts';
-import { verifyHolds } from '../../shared/quota/ledger/verify-holds.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { pruneDeletedQuotas } from '../../shared/quota/reconcile/prune.ts';
+import { createDynamoStore } from '../../shared/quota/table/dynamo-table.ts';
 import { FORMAT, toRow } from '../../shared/quota/table/rows.ts';
+import { queryReadable, UnreadableItemError } from '../../shared/quota/table/store.ts';
 import { startLocalTable } from '../support/local-table.ts';
 import { uniqueName } from '../support/objects.ts';
 import { SAMPLES } from './samples.ts';

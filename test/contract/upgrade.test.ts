@@ -2,14 +2,14 @@
 
 import { PutItemCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { expect, onTestFinished, test } from 'vitest';
+import { readObject } from '../../shared/quota/accounting/observe.ts';
+import { recount } from '../../shared/quota/accounting/recount.ts';
 import { usagesIn } from '../../shared/quota/ledger/figures.ts';
 import { MIRROR_RV } from '../../shared/quota/ledger/items.ts';
-import { readObject } from '../../shared/quota/ledger/observed-objects.ts';
 import { readAt } from '../../shared/quota/ledger/places.ts';
-import { recount } from '../../shared/quota/ledger/recount.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
-import { queryReadable } from '../../shared/quota/ledger/store.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
+import { queryReadable } from '../../shared/quota/table/store.ts';
 import { fencing } from '../../shared/quota/upgrade/fence.ts';
 import { deleteLeftovers } from '../../shared/quota/upgrade/leftovers.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';

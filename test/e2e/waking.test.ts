@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { WOKEN_ANNOTATION } from '../../shared/deployment/kubernetes-names.ts';
-import { query } from '../../shared/quota/ledger/store.ts';
+import { query } from '../../shared/quota/table/store.ts';
 import { asGroup } from '../support/as-group.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';

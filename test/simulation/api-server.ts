@@ -1,4 +1,4 @@
-import type { NamespaceChanges } from '../../shared/quota/ledger/apply-changes.ts';
+import type { NamespaceChanges } from '../../shared/quota/accounting/apply-changes.ts';
 import { lastOf } from '../../shared/quota/usage/footprint.ts';
 import { callWebhooks } from './admission.ts';
 import type { Grant, Kind, Namespace, Spec, State, TenantQuota, Thing, Webhook, Write } from './model.ts';

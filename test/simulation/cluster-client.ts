@@ -1,9 +1,9 @@
 // What the Kubernetes adapters do, against the model API server.
 
+import type { Webhooks } from '../../shared/quota/enrolment/enrol.ts';
+import { QuotaChangedError } from '../../shared/quota/enrolment/update-record.ts';
 import type { Cluster, ListFailure } from '../../shared/quota/ledger/context.ts';
-import type { Webhooks } from '../../shared/quota/ledger/enrol.ts';
 import type { ObservedNode } from '../../shared/quota/ledger/items.ts';
-import { QuotaChangedError } from '../../shared/quota/ledger/quota-records.ts';
 import { resourceOfLimit } from '../../shared/quota/limits/resource.ts';
 import type { Gates } from '../../shared/quota/waiting/gates.ts';
 import type { ApiServer, Result } from './api-server.ts';

@@ -1,5 +1,5 @@
+import { MAX_LEVELS } from '../../shared/quota/enrolment/ancestry.ts';
 import type { Ledger } from '../../shared/quota/ledger/items.ts';
-import { MAX_LEVELS } from '../../shared/quota/ledger/tree/ancestry.ts';
 import { onlookerOf, runAuditOf, runHeartbeat } from './functions.ts';
 import { expectMirrors } from './mirror-oracle.ts';
 import type { Thing } from './model.ts';

@@ -1,10 +1,10 @@
 // An earlier release, whose functions run beside today's during a deploy. It is played by today's protocol, over a
 // store that keeps items as that release did and cannot read today's.
 
+import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/enrolment/update-record.ts';
 import type { Items, Kind, Ledger } from '../../shared/quota/ledger/items.ts';
 import { MIRROR_RV } from '../../shared/quota/ledger/items.ts';
-import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/ledger/quota-records.ts';
-import { type Store, UnreadableItemError } from '../../shared/quota/ledger/store.ts';
+import { type Store, UnreadableItemError } from '../../shared/quota/table/store.ts';
 import { FAULT } from './network.ts';
 import type { WarmCaches, World } from './world.ts';
 

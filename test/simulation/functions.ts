@@ -1,19 +1,19 @@
 // Invocations of the shipped code, each as a process with its own connections.
 
 import { timingSchema } from '../../shared/deployment/environment.ts';
+import { refreshNode } from '../../shared/quota/accounting/refresh-nodes.ts';
+import { createPublisher } from '../../shared/quota/enrolment/publisher.ts';
+import { releaseMember } from '../../shared/quota/enrolment/remove-member.ts';
 import type { ClusterContext, Context, Nodes } from '../../shared/quota/ledger/context.ts';
 import type { Member } from '../../shared/quota/ledger/items.ts';
-import { refreshNode } from '../../shared/quota/ledger/observed-nodes.ts';
-import { createPublisher } from '../../shared/quota/ledger/publisher.ts';
-import { releaseMember } from '../../shared/quota/ledger/release-member.ts';
-import { ContentionError } from '../../shared/quota/ledger/store.ts';
+import { reconcileMirrors } from '../../shared/quota/mirrors/mirrors.ts';
 import { reconcileCluster } from '../../shared/quota/reconcile/audit.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';
 import type { Dependencies } from '../../shared/quota/reconcile/dependencies.ts';
 import { reconcileHeartbeat } from '../../shared/quota/reconcile/heartbeat.ts';
-import { reconcileMirrors } from '../../shared/quota/reconcile/mirrors.ts';
 import { reconcileQuotas } from '../../shared/quota/reconcile/quota.ts';
 import { readiness } from '../../shared/quota/status/conditions.ts';
+import { ContentionError } from '../../shared/quota/table/store.ts';
 import { fencing } from '../../shared/quota/upgrade/fence.ts';
 import { upgrading } from '../../shared/quota/upgrade/upgrade.ts';
 import type { ApiServer, Change } from './api-server.ts';

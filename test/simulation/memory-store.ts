@@ -1,7 +1,7 @@
 import type { Items, Kind, Ledger, Warning } from '../../shared/quota/ledger/items.ts';
 import { type Identity, type Key, keyOf, rankOf } from '../../shared/quota/ledger/keys.ts';
 import { settled } from '../../shared/quota/ledger/settle.ts';
-import type { Charge, Charged, Guard, Page, Settlement, Store } from '../../shared/quota/ledger/store.ts';
+import type { Charge, Charged, Guard, Page, Settlement, Store } from '../../shared/quota/table/store.ts';
 import { must } from './must.ts';
 
 /** An item that an earlier release has `shared` is in its cluster's partition, sorted by its quota or namespace. */

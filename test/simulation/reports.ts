@@ -1,7 +1,7 @@
 // What Bursar tells its users, read at no cost in steps. The judges learn nothing else from the product.
 
-import { measureUnrecorded } from '../../shared/quota/ledger/budgets/meter.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
+import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
 import { budgetFigures } from '../../shared/quota/status/budgets.ts';
 import { guaranteeCondition, readParents } from '../../shared/quota/status/tree.ts';
 import type { ApiServer } from './api-server.ts';

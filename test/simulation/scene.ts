@@ -1,5 +1,5 @@
+import { recount } from '../../shared/quota/accounting/recount.ts';
 import type { Kind } from '../../shared/quota/ledger/items.ts';
-import { recount } from '../../shared/quota/ledger/recount.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
 import type { ApiServer, Change } from './api-server.ts';
 import { beatEverywhere, liveQuotas } from './convergence.ts';

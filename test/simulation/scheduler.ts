@@ -1,4 +1,4 @@
-import { UnlistedError } from '../../shared/quota/ledger/recount.ts';
+import { UnlistedError } from '../../shared/quota/accounting/recount.ts';
 import { must } from './must.ts';
 
 /** One invocation of a function, or one request inside an API server. */

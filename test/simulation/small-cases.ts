@@ -1,7 +1,8 @@
 // Races small enough to try in every order. Each sets a scene at rest, then starts a few processes.
+
+import { relistNamespace } from '../../shared/quota/accounting/relist.ts';
 import type { Kind } from '../../shared/quota/ledger/items.ts';
-import { relistNamespace } from '../../shared/quota/ledger/relist.ts';
-import { query } from '../../shared/quota/ledger/store.ts';
+import { query } from '../../shared/quota/table/store.ts';
 import { forbidRaises } from './burst.ts';
 import { REST_MS } from './convergence.ts';
 import { EDIT_CASES } from './edit-cases.ts';

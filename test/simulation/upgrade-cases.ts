@@ -1,7 +1,8 @@
 // Small cases in which one function of the first release is in mid-step during the upgrade.
-import { publish } from '../../shared/quota/ledger/publish.ts';
-import { recount } from '../../shared/quota/ledger/recount.ts';
-import { relistNamespace } from '../../shared/quota/ledger/relist.ts';
+
+import { recount } from '../../shared/quota/accounting/recount.ts';
+import { relistNamespace } from '../../shared/quota/accounting/relist.ts';
+import { publish } from '../../shared/quota/enrolment/publish.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
 import { EarlierRelease } from './earlier-release.ts';
 import { contextOf, dependenciesOf, workerOf } from './functions.ts';

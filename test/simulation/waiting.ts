@@ -1,6 +1,6 @@
 // The promise that a waiting pod which fits is released, in its turn. No audit runs in these stories, unless they say so.
 
-import { updateQueue } from '../../shared/quota/ledger/waiters.ts';
+import { updateQueue } from '../../shared/quota/accounting/waiters.ts';
 import type { ApiServer } from './api-server.ts';
 import { runAuditOf, TIMING } from './functions.ts';
 import { createMemoryStore } from './memory-store.ts';

@@ -1,7 +1,7 @@
 // How much work one event causes. Other tests' quotas share the sandbox, so only the requests that name these count.
 
 import { expect } from 'vitest';
-import { query } from '../../shared/quota/ledger/store.ts';
+import { query } from '../../shared/quota/table/store.ts';
 import { kindOf, tableCalls } from '../bench/units.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { placeOf, readAt } from '../../shared/quota/ledger/places.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-store.ts';
+import { createDynamoStore } from '../../shared/quota/table/dynamo-table.ts';
 import { eventually } from './eventually.ts';
 
 /** Reads what the table holds about one cluster. */

@@ -2,8 +2,8 @@
 // room of the largest. That covers a restore from backup, a StatefulSet's retries, and an update that collided with
 // another write and is reviewed again.
 
+import { objectsNamed } from '../accounting/observe.ts';
 import { readHoldsOnName } from '../ledger/holds.ts';
-import { objectsNamed } from '../ledger/observed-objects.ts';
 import { placeOf } from '../ledger/places.ts';
 import { groupNameOf, RESOURCE_QUOTAS } from '../spec/limits.ts';
 import { mirrorName } from '../spec/mirror-name.ts';

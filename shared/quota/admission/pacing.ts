@@ -8,12 +8,12 @@
 
 import { USUALLY_SEEN_MS } from '../../deployment/event-delays.ts';
 import { toMilli } from '../../kubernetes/quantity.ts';
+import { schedule } from '../accounting/tasks.ts';
 import { readNamespaceHolds, sourceOf } from '../ledger/holds.ts';
 import type { Hold, Member, MissingObjects } from '../ledger/items.ts';
 import { under } from '../ledger/keys.ts';
 import { heldAmounts } from '../ledger/settlement.ts';
-import { type Charge, queryReadable } from '../ledger/store.ts';
-import { schedule } from '../ledger/tasks.ts';
+import { type Charge, queryReadable } from '../table/store.ts';
 import { eventsFlow, poll } from './poll.ts';
 import type { Level, Paused, ReviewContext } from './review.ts';
 import { exceedsShare } from './share.ts';

@@ -1,6 +1,6 @@
 // The one way in which a review waits: for the event path, and never for another review.
 
-import { isStale } from '../ledger/freshness.ts';
+import { isStale } from '../accounting/heartbeat.ts';
 import type { Request } from '../ledger/request.ts';
 import type { ReviewContext } from './review.ts';
 import { DECIDING_MS, MISSED_HEARTBEATS, POLL_MS } from './times.ts';

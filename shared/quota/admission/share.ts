@@ -2,8 +2,8 @@
 
 import type { Ledger } from '../ledger/items.ts';
 import type { Terms } from '../ledger/reserve.ts';
-import type { Charge } from '../ledger/store.ts';
 import type { Counter } from '../limits/available.ts';
+import type { Charge } from '../table/store.ts';
 
 /** A source's share is the room of this many requests, or one part in `SOURCE_PARTS` of the free room if that is more. */
 const ALWAYS_ALLOWED = 2n;

@@ -4,7 +4,7 @@
 import type { ObservedObject } from '../ledger/items.ts';
 import { namespacePartition } from '../ledger/keys.ts';
 import type { NamespacePlace } from '../ledger/places.ts';
-import type { StoreReader } from '../ledger/store.ts';
+import type { StoreReader } from '../table/store.ts';
 
 export type NamedWorkload = { resource: string; name: string };
 

@@ -2,8 +2,8 @@ import type { LabelSelector, Labels } from '../../kubernetes/selector.ts';
 import type { Rates } from '../../offerings/model/rates.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { QuotaGrant } from '../spec/quota-grant.ts';
+import type { Store } from '../table/store.ts';
 import type { ObservedNamespace, ObservedNode, ObservedObject } from './items.ts';
-import type { Store } from './store.ts';
 
 /** All that the protocol knows of the world, so that a simulation can stand in for each part. */
 export type Context = {

@@ -1,6 +1,6 @@
+import { query, type StoreReader } from '../table/store.ts';
 import type { Items, Member, QuotaRecord } from './items.ts';
 import { quotaPartition } from './keys.ts';
-import { query, type StoreReader } from './store.ts';
 
 /** Where one quota's holds and subtotals are. */
 export type Place = { cluster: string; member: string };

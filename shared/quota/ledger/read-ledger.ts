@@ -1,8 +1,8 @@
 import { budgetAt } from '../limits/budget.ts';
 import type { Limit } from '../spec/limits.ts';
 import { hardAt } from '../spec/steps.ts';
+import type { StoreReader } from '../table/store.ts';
 import type { Ledger } from './items.ts';
-import type { StoreReader } from './store.ts';
 
 function changesWithTime({ counters }: Ledger): boolean {
   return counters.some(({ limit }) => limit.steps !== undefined || limit.kind === 'budget');

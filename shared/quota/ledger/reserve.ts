@@ -1,10 +1,10 @@
 // The writes by which a review takes room in one ledger, and gives it back before it has answered.
 
 import type { Counter } from '../limits/available.ts';
+import { type Charge, type Charged, ChargeNotAppliedError } from '../table/store.ts';
 import type { Context } from './context.ts';
 import type { Hold, Ledger } from './items.ts';
 import { settle, settleForReuse, settleInPassing } from './settle.ts';
-import { type Charge, type Charged, ChargeNotAppliedError } from './store.ts';
 
 /** The conditions of a charge (A3). */
 export type Terms = { charges: readonly Charge[]; maxHolds: bigint };

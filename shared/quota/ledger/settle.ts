@@ -1,20 +1,20 @@
 import { fromMilli, toMilli } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { type Covered, deleteCovered } from '../accounting/recount.ts';
 import type { Counter } from '../limits/available.ts';
 import { budgetsAmong, hasBudget } from '../limits/budget.ts';
+import { CONFLICT, compareAndSwap } from '../table/compare-and-swap.ts';
+import type { Settlement } from '../table/store.ts';
 import { measure } from '../usage/scoped-usage.ts';
-import { readSpending } from './budgets/spending.ts';
-import { CONFLICT, compareAndSwap } from './compare-and-swap.ts';
 import { heldBeyond } from './contested-names.ts';
 import type { Context } from './context.ts';
 import { type Figures, usagesIn } from './figures.ts';
+import { divideAmongGuarantees, type Finding, holdsByBranch } from './guarantees.ts';
 import type { Hold, Items, Ledger, Subtotal } from './items.ts';
 import { placeOf, readAt } from './places.ts';
 import { readLedger } from './read-ledger.ts';
-import { type Covered, deleteCovered } from './recount.ts';
 import { type Correction, corrected, correctionOf } from './settlement.ts';
-import type { Settlement } from './store.ts';
-import { divideAmongGuarantees, type Finding, holdsByBranch } from './tree/guarantees.ts';
+import { readSpending } from './spending.ts';
 
 async function ofMembers<K extends 'hold' | 'subtotal'>(
   { store }: Context,

@@ -1,6 +1,6 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { applyChanges, mergeChanges, type NamespaceChanges } from '../ledger/apply-changes.ts';
-import { isReleasable, waiterOf } from '../ledger/waiters.ts';
+import { applyChanges, mergeChanges, type NamespaceChanges } from '../accounting/apply-changes.ts';
+import { isReleasable, waiterOf } from '../accounting/waiters.ts';
 import { RESOURCE_QUOTAS } from '../spec/limits.ts';
 import { releaseUnselected } from '../waiting/unselected.ts';
 import type { Dependencies } from './dependencies.ts';

@@ -1,15 +1,15 @@
 import type { Telemetry } from '../../aws/telemetry.ts';
 import type { Timing } from '../../deployment/environment.ts';
+import type { HoldAges } from '../accounting/verify-holds.ts';
+import type { Webhooks } from '../enrolment/enrol.ts';
+import type { Publisher } from '../enrolment/publisher.ts';
+import type { QuotaListCache } from '../enrolment/update-record.ts';
 import type { ClusterContext } from '../ledger/context.ts';
-import type { Webhooks } from '../ledger/enrol.ts';
-import type { Publisher } from '../ledger/publisher.ts';
-import type { QuotaListCache } from '../ledger/quota-records.ts';
-import type { HoldAges } from '../ledger/verify-holds.ts';
+import type { Mirrors } from '../mirrors/mirrors.ts';
 import type { StatusWriter } from '../status/status-writer.ts';
+import type { Views } from '../views/views.ts';
 import type { Gates } from '../waiting/gates.ts';
 import type { Waker } from '../waking/waker.ts';
-import type { Mirrors } from './mirrors.ts';
-import type { Views } from './views.ts';
 
 /** What the loops work with during one invocation. The simulator stands in for each part that calls a cluster. */
 export type Dependencies = {

@@ -1,12 +1,12 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { isStale } from '../accounting/heartbeat.ts';
+import { recount } from '../accounting/recount.ts';
+import { runTasks, scheduleReconcile } from '../accounting/tasks.ts';
+import { type Verification, verifyHolds } from '../accounting/verify-holds.ts';
+import { dropIfEmpty } from '../enrolment/publish.ts';
 import type { ClusterContext } from '../ledger/context.ts';
-import { isStale } from '../ledger/freshness.ts';
 import type { Heartbeat, QuotaRecord, TaskSpec } from '../ledger/items.ts';
-import { dropIfEmpty } from '../ledger/publish.ts';
-import { recount } from '../ledger/recount.ts';
-import { queryReadable } from '../ledger/store.ts';
-import { runTasks, scheduleReconcile } from '../ledger/tasks.ts';
-import { type Verification, verifyHolds } from '../ledger/verify-holds.ts';
+import { queryReadable } from '../table/store.ts';
 import { type Dependencies, holdAgesOf } from './dependencies.ts';
 import { reconcileQuota } from './quota.ts';
 import { followUp, refreshQuota, settleQuota } from './refresh.ts';

@@ -1,22 +1,22 @@
 // What follows a change in usage. None of it enrols a quota again, and it leaves a task only for what is unfinished.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { Covered } from '../accounting/recount.ts';
+import { AUDIT_GAP_MS, schedule, scheduleRefresh } from '../accounting/tasks.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import type { Figures } from '../ledger/figures.ts';
 import { readFleetFigures, saveFleetSummary } from '../ledger/fleet-summary.ts';
 import { memberIdOf } from '../ledger/ids.ts';
 import type { QuotaRecord, Waiter } from '../ledger/items.ts';
-import type { Covered } from '../ledger/recount.ts';
 import { settle } from '../ledger/settle.ts';
-import { AUDIT_GAP_MS, schedule, scheduleRefresh } from '../ledger/tasks.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { nextBudgetChange } from '../status/budgets.ts';
 import type { ListedWaiting } from '../status/figures.ts';
+import type { CopyOutcome, CopyRequest } from '../views/copies.ts';
 import type { Releases } from '../waiting/plan.ts';
 import { hasWaitingPods, type SettledQuota } from '../waiting/queues.ts';
 import { releaseWaiting } from '../waiting/release.ts';
 import { announceArrivals, listWaiting } from '../waiting/report.ts';
-import type { CopyOutcome, CopyRequest } from './copies.ts';
 import type { Dependencies } from './dependencies.ts';
 
 /**

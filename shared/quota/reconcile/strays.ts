@@ -7,8 +7,8 @@ import { APPLIED_QUOTAS, NATIVE_QUOTAS, pathOf, TENANT_QUOTAS } from '../../kube
 import { hasStatus, type Kube, METADATA_ONLY } from '../../kubernetes/client.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { looksLikeMirror } from '../mirrors/mirror-object.ts';
 import type { OwnedObjects } from '../status/owned-objects.ts';
-import { looksLikeMirror } from './mirror-object.ts';
 
 export type StrayDependencies = { kube: Kube; owned: OwnedObjects; telemetry: Pick<Telemetry, 'info' | 'fault'> };
 

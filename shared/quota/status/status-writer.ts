@@ -7,16 +7,16 @@ import { cached } from '../../plumbing/cached.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { describeFault } from '../../plumbing/describe-fault.ts';
 import { FieldError } from '../../plumbing/field-error.ts';
+import { isStale } from '../accounting/heartbeat.ts';
 import { type Enrolment, type Figures, ownSubtotals, StillCountingError } from '../ledger/figures.ts';
-import { isStale } from '../ledger/freshness.ts';
 import type { Heartbeat, QuotaRecord } from '../ledger/items.ts';
 import { under } from '../ledger/keys.ts';
-import { ContentionError, query, type StoreReader, UnreadableItemError } from '../ledger/store.ts';
 import { resourcesToCount } from '../limits/resource.ts';
 import { appliesTo, isInHard } from '../spec/limits.ts';
 import { makesPodsWait, type Quota } from '../spec/quota.ts';
 import type { QuotaGrant } from '../spec/quota-grant.ts';
 import { type QuotaStatus, tenantQuotaSchema } from '../spec/tenant-quota.ts';
+import { ContentionError, query, type StoreReader, UnreadableItemError } from '../table/store.ts';
 import { budgetCondition, budgetFigures } from './budgets.ts';
 import {
   fleetConflict,

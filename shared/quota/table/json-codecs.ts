@@ -7,9 +7,9 @@ import type { LabelSelector } from '../../kubernetes/selector.ts';
 import { integerCodec } from '../../plumbing/integer-codec.ts';
 import type { Items, Kind, Ledger, MissingObjects, QuotaRecord } from '../ledger/items.ts';
 import { rankOf } from '../ledger/keys.ts';
+import { limitsCodec } from '../limits/limits-codec.ts';
 import { readAmount, scopedUsageCodec } from '../usage/codecs.ts';
 import { ATTRIBUTES, number, type Row, required, usedValue } from './attributes.ts';
-import { limitsCodec } from './limits-codec.ts';
 
 const text = z.string();
 const texts = z.array(text);

@@ -1,8 +1,8 @@
 import { TABLE_KEYS } from '../../deployment/function-table.ts';
 import type { Items, Kind } from '../ledger/items.ts';
-import { type Page, UnreadableItemError } from '../ledger/store.ts';
 import { ATTRIBUTES, keyRow, number, type Row, required } from './attributes.ts';
 import { readItem, writeItem } from './packed-codecs.ts';
+import { type Page, UnreadableItemError } from './store.ts';
 
 /** The format in which every item is written. docs/development.md says when a change needs a new one. */
 export const FORMAT = 3;

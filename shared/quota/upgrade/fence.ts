@@ -1,9 +1,9 @@
 // A fence takes a ledger away from the functions of an earlier release (G2 in docs/protocol.md).
 
-import { CONFLICT, compareAndSwap, orFail } from '../ledger/compare-and-swap.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Items, Ledger } from '../ledger/items.ts';
-import type { Store } from '../ledger/store.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
+import type { Store } from '../table/store.ts';
 import type { Found } from './formats.ts';
 
 export function isUpgraded({ earlier, frozen }: Found<Ledger>): boolean {

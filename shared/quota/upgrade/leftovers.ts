@@ -10,8 +10,8 @@ import { boundedClient } from '../../aws/client-options.ts';
 import { TABLE_KEYS } from '../../deployment/function-table.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { ClusterContext } from '../ledger/context.ts';
-import { BATCH_SIZE, queryReadable } from '../ledger/store.ts';
 import { partitionOf, type Row } from '../table/attributes.ts';
+import { BATCH_SIZE, queryReadable } from '../table/store.ts';
 
 const TIMEOUT_MS = 5000;
 /** A page is 1 MB. What is past this many, or is throttled, is left for the next relist. */

@@ -1,5 +1,5 @@
-import type { Store } from '../ledger/store.ts';
-import { createDynamoStore, type StoreOptions } from '../table/dynamo-store.ts';
+import { createDynamoStore, type StoreOptions } from '../table/dynamo-table.ts';
+import type { Store } from '../table/store.ts';
 import { readEarlier } from './earlier-rows.ts';
 
 /** A store that reads every released format. Code that writes ledgers or quota records adds `fencing` or `upgrading`. */

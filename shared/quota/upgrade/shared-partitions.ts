@@ -2,13 +2,13 @@
 // It needs only the table, so any cluster's worker can do it for a fleet's member whose own cluster is silent.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { CONFLICT, compareAndSwap, orFail } from '../ledger/compare-and-swap.ts';
+import { isReleasable } from '../accounting/waiters.ts';
 import type { Context } from '../ledger/context.ts';
 import { usagesIn } from '../ledger/figures.ts';
 import { MIRROR_RV, type QuotaRecord, type Subtotal } from '../ledger/items.ts';
 import { under } from '../ledger/keys.ts';
-import { query } from '../ledger/store.ts';
-import { isReleasable } from '../ledger/waiters.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
+import { query } from '../table/store.ts';
 import { sumByScope } from '../usage/scoped-usage.ts';
 import type { Found } from './formats.ts';
 

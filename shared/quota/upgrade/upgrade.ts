@@ -2,11 +2,11 @@
 // repeated, so several workers may run it at once, and any of them may die.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { CONFLICT, compareAndSwap, orFail } from '../ledger/compare-and-swap.ts';
+import { scheduleReconcile } from '../accounting/tasks.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Items, Ledger, QuotaRecord } from '../ledger/items.ts';
-import { type Page, type Store, UnreadableItemError } from '../ledger/store.ts';
-import { scheduleReconcile } from '../ledger/tasks.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
+import { type Page, type Store, UnreadableItemError } from '../table/store.ts';
 import { fenceLedger } from './fence.ts';
 import { type Found, SHARED_FORMAT } from './formats.ts';
 import { carrySharedItems } from './shared-partitions.ts';

@@ -1,6 +1,6 @@
 import { addQuantities, type Quantity, toMilli } from '../../kubernetes/quantity.ts';
+import { type Head, isPassedOver } from '../accounting/waiters.ts';
 import type { Ledger, Member, Waiter } from '../ledger/items.ts';
-import { type Head, isPassedOver } from '../ledger/waiters.ts';
 import type { Counter } from '../limits/available.ts';
 import { fits } from '../limits/available.ts';
 import { canRefuse } from '../limits/budget.ts';

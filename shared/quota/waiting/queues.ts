@@ -1,12 +1,12 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { isStale } from '../accounting/heartbeat.ts';
+import { branchesOf, selects, selectsItself } from '../accounting/selection.ts';
+import { readHeads } from '../accounting/waiters.ts';
+import type { QuotaListCache } from '../enrolment/update-record.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import { type Figures, ownSubtotals, usagesIn } from '../ledger/figures.ts';
-import { isStale } from '../ledger/freshness.ts';
 import type { Member, QuotaRecord, Subtotal } from '../ledger/items.ts';
-import type { QuotaListCache } from '../ledger/quota-records.ts';
-import { branchesOf, selects, selectsItself } from '../ledger/selection.ts';
 import { readFigures } from '../ledger/settle.ts';
-import { readHeads } from '../ledger/waiters.ts';
 import type { Queue, QuotaLedger } from './plan.ts';
 
 /** A quota of this cluster, and its ledger as it has just been settled. */

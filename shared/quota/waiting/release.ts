@@ -1,11 +1,11 @@
 import type { Timing } from '../../deployment/environment.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { readObject } from '../accounting/observe.ts';
+import { isReleasable } from '../accounting/waiters.ts';
+import type { QuotaListCache } from '../enrolment/update-record.ts';
 import type { ClusterContext } from '../ledger/context.ts';
 import type { Waiter } from '../ledger/items.ts';
-import { readObject } from '../ledger/observed-objects.ts';
-import type { QuotaListCache } from '../ledger/quota-records.ts';
 import { readLedger } from '../ledger/read-ledger.ts';
-import { isReleasable } from '../ledger/waiters.ts';
 import type { Gates } from './gates.ts';
 import { planReleases, type Releases, type Verdict } from './plan.ts';
 import { readQueues, type SettledQuota } from './queues.ts';

@@ -1,7 +1,7 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { selects } from '../accounting/selection.ts';
 import type { ClusterContext } from '../ledger/context.ts';
-import { selects } from '../ledger/selection.ts';
-import { queryReadable } from '../ledger/store.ts';
+import { queryReadable } from '../table/store.ts';
 import type { Gates } from './gates.ts';
 
 /**

@@ -1,7 +1,7 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Refusal } from '../ledger/items.ts';
-import { queryReadable } from '../ledger/store.ts';
+import { queryReadable } from '../table/store.ts';
 import { NOTE_INTERVAL_MS } from './note-refusal.ts';
 import { fits, type Room, take } from './room.ts';
 import type { Workloads } from './workloads.ts';

@@ -3,7 +3,7 @@ import type { EventBus } from '../../aws/event-bus.ts';
 import { DETAIL_TYPES } from '../../deployment/function-table.ts';
 import { readFields } from '../../plumbing/field-error.ts';
 import { integerCodec } from '../../plumbing/integer-codec.ts';
-import type { NamespaceChanges } from '../ledger/apply-changes.ts';
+import type { NamespaceChanges } from '../accounting/apply-changes.ts';
 import { footprintCodec } from '../usage/codecs.ts';
 
 // What the forwarder puts on the bus. An event says what an object is charged, and never carries its spec.

@@ -1,8 +1,8 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { boundedLabels, isCut, markedAsCut } from '../accounting/cut-labels.ts';
 import type { Cluster } from '../ledger/context.ts';
-import { boundedLabels, isCut, markedAsCut } from '../ledger/cut-labels.ts';
 import type { Items, Kind, ObservedNamespace } from '../ledger/items.ts';
-import type { Store } from '../ledger/store.ts';
+import type { Store } from '../table/store.ts';
 
 /**
  * The store as the ledger needs it, in which every namespace has all its labels. Labels that were stored cut are read

@@ -2,9 +2,9 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { chooseDays } from '../../../cli/report/days.ts';
 import { renderCsv, renderTable } from '../../../cli/report/render.ts';
 import { buildReport } from '../../../cli/report/rows.ts';
-import { recordSpending, storedHistory } from '../../../shared/quota/ledger/budgets/meter.ts';
 import { systemContext } from '../../../shared/quota/ledger/system-context.ts';
-import { createDynamoStore } from '../../../shared/quota/table/dynamo-store.ts';
+import { recordSpending, storedHistory } from '../../../shared/quota/meter/meter.ts';
+import { createDynamoStore } from '../../../shared/quota/table/dynamo-table.ts';
 import { startLocalTable } from '../../support/local-table.ts';
 
 const HOUR = 3600_000;

@@ -6,7 +6,7 @@ import { readRequest } from '../../../../functions/admission/read-request.ts';
 import { MAX_BODY_BYTES, MAX_DEPTH } from '../../../../shared/kubernetes/admission-review.ts';
 import { MAX_HOLDS } from '../../../../shared/quota/ledger/holds.ts';
 import { keyRow } from '../../../../shared/quota/table/attributes.ts';
-import { createDynamoStore } from '../../../../shared/quota/table/dynamo-store.ts';
+import { createDynamoStore } from '../../../../shared/quota/table/dynamo-table.ts';
 import { MAX_USAGE_KEYS } from '../../../../shared/quota/usage/bounded.ts';
 import { readFootprint } from '../../../../shared/quota/usage/counted-kinds.ts';
 import { recorded } from '../../../data/kubernetes/recordings.ts';

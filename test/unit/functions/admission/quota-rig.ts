@@ -1,14 +1,14 @@
 import { afterAll } from 'vitest';
 import { createHandler } from '../../../../functions/admission/handler.ts';
 import { parseQuantity } from '../../../../shared/kubernetes/quantity.ts';
+import { publish } from '../../../../shared/quota/enrolment/publish.ts';
 import { readAt } from '../../../../shared/quota/ledger/places.ts';
-import { publish } from '../../../../shared/quota/ledger/publish.ts';
 import { settle } from '../../../../shared/quota/ledger/settle.ts';
 import { systemContext } from '../../../../shared/quota/ledger/system-context.ts';
 import { canonicalKey } from '../../../../shared/quota/spec/keys.ts';
 import { limitsOf } from '../../../../shared/quota/spec/limits.ts';
 import { tenantQuotaSpecSchema } from '../../../../shared/quota/spec/tenant-quota.ts';
-import { createDynamoStore } from '../../../../shared/quota/table/dynamo-store.ts';
+import { createDynamoStore } from '../../../../shared/quota/table/dynamo-table.ts';
 import { startLocalTable } from '../../../support/local-table.ts';
 import { uniqueName } from '../../../support/objects.ts';
 

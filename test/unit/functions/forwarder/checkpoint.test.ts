@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { saveCheckpoint } from '../../../../functions/forwarder/checkpoint.ts';
 import { systemContext } from '../../../../shared/quota/ledger/system-context.ts';
-import { createDynamoStore } from '../../../../shared/quota/table/dynamo-store.ts';
+import { createDynamoStore } from '../../../../shared/quota/table/dynamo-table.ts';
 import { startLocalTable } from '../../../support/local-table.ts';
 
 const table = await startLocalTable();

@@ -3,7 +3,7 @@ import { takeTurn } from '../../../../functions/forwarder/turn.ts';
 import { timingSchema } from '../../../../shared/deployment/environment.ts';
 import { FUNCTIONS } from '../../../../shared/deployment/function-table.ts';
 import { systemContext } from '../../../../shared/quota/ledger/system-context.ts';
-import { createDynamoStore } from '../../../../shared/quota/table/dynamo-store.ts';
+import { createDynamoStore } from '../../../../shared/quota/table/dynamo-table.ts';
 import { eventually } from '../../../support/eventually.ts';
 import { startLocalTable } from '../../../support/local-table.ts';
 import { uniqueName } from '../../../support/objects.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { createPublisher } from '../../../../../shared/quota/enrolment/publisher.ts';
 import type { Context } from '../../../../../shared/quota/ledger/context.ts';
-import { createPublisher } from '../../../../../shared/quota/ledger/publisher.ts';
 import { createMemoryStore, MemoryTable } from '../../../../simulation/memory-store.ts';
 
 const ledger = 'fleet/oil';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { seriesFor } from '../../../../../shared/quota/ledger/budgets/flows.ts';
+import { seriesFor } from '../../../../../shared/quota/ledger/flows.ts';
 import { budgetsAmong } from '../../../../../shared/quota/limits/budget.ts';
 import { withGuarantees } from '../../../../../shared/quota/limits/guarantee.ts';
 import { identityOf, limitsOf } from '../../../../../shared/quota/spec/limits.ts';

@@ -9,8 +9,8 @@ import { notReady } from '../../../../../shared/quota/status/conditions.ts';
 import { changedConditions } from '../../../../../shared/quota/status/failed-copies.ts';
 import { statusFigures } from '../../../../../shared/quota/status/figures.ts';
 import { nextStatus } from '../../../../../shared/quota/status/status-object.ts';
-import { viewSourceOf, viewStatus } from '../../../../../shared/quota/status/view-status.ts';
 import { usageOf } from '../../../../../shared/quota/usage/footprint.ts';
+import { viewSourceOf, viewStatus } from '../../../../../shared/quota/views/view-status.ts';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
 const longKey = (index) => `requests.${'d'.repeat(240)}.io/${String(index).padStart(63, 'r')}`;

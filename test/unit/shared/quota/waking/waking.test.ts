@@ -3,7 +3,7 @@ import { parseQuantity, ZERO } from '../../../../../shared/kubernetes/quantity.t
 import { systemContext } from '../../../../../shared/quota/ledger/system-context.ts';
 import { checkLimits } from '../../../../../shared/quota/limits/check-limits.ts';
 import { limitsOf } from '../../../../../shared/quota/spec/limits.ts';
-import { createDynamoStore } from '../../../../../shared/quota/table/dynamo-store.ts';
+import { createDynamoStore } from '../../../../../shared/quota/table/dynamo-table.ts';
 import { toRow } from '../../../../../shared/quota/table/rows.ts';
 import { MAX_REFUSALS, NOTE_INTERVAL_MS, noteRefusal } from '../../../../../shared/quota/waking/note-refusal.ts';
 import { MAX_LISTED, reviewRefusals } from '../../../../../shared/quota/waking/review.ts';

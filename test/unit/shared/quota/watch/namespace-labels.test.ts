@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { boundedLabels } from '../../../../../shared/quota/ledger/cut-labels.ts';
+import { boundedLabels } from '../../../../../shared/quota/accounting/cut-labels.ts';
 import { withWholeLabels } from '../../../../../shared/quota/watch/namespace-labels.ts';
 
 const labelsOf = (count: number, length = 1) =>

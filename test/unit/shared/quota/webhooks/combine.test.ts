@@ -2,7 +2,7 @@
 
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { QuotaChangedError } from '../../../../../shared/quota/ledger/quota-records.ts';
+import { QuotaChangedError } from '../../../../../shared/quota/enrolment/update-record.ts';
 import { limitsOf } from '../../../../../shared/quota/spec/limits.ts';
 import { applyChanges, hasChanges, planChanges } from '../../../../../shared/quota/webhooks/combine.ts';
 import { installOwn } from '../../../../../shared/quota/webhooks/install.ts';

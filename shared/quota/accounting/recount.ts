@@ -1,0 +1,187 @@
+import type { ClusterContext } from '../ledger/context.ts';
+import type { Hold, ObservedObject, QuotaRecord, Subtotal } from '../ledger/items.ts';
+import { under } from '../ledger/keys.ts';
+import { type Place, placeOf, readAt } from '../ledger/places.ts';
+import { resourcesToCount } from '../limits/resource.ts';
+import { noteDeparture } from '../meter/meter.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
+import { removeAll } from '../table/remove-all.ts';
+import { queryReadable, type Store } from '../table/store.ts';
+import { relistNamespace } from './relist.ts';
+import { branchOf, selects } from './selection.ts';
+import { prefixesOf, type Reading, readLimits, sumObjects } from './sum-objects.ts';
+import { schedule } from './tasks.ts';
+
+/** Reads a namespace's labels from the cluster and stores them. */
+export async function refreshNamespace({ store, cluster }: ClusterContext, namespace: string): Promise<void> {
+  await store.put('namespace', await cluster.readNamespace(namespace), 'newer');
+}
+
+/** `undefined` when the quota does not select the namespace. */
+async function readSelection(
+  context: ClusterContext,
+  record: QuotaRecord,
+  namespace: string,
+  counted: boolean,
+): Promise<Pick<Subtotal, 'branch'> | undefined> {
+  const { store } = context;
+  async function selectionBy(by: QuotaRecord): Promise<Pick<Subtotal, 'branch'> | undefined> {
+    const labels = await store.get('namespace', { cluster: record.cluster, namespace });
+    const branch = branchOf(by, labels);
+    return branch === undefined ? (selects(by, labels) ? {} : undefined) : { branch };
+  }
+  const selection = await selectionBy(record);
+  if (selection !== undefined || !counted) return selection;
+
+  // A late event or a cached selector must not zero a namespace whose holds are already gone.
+  // rule: refresh-before-zeroing
+  await refreshNamespace(context, namespace);
+  // rule: selector-before-zeroing
+  const current = await store.get('quota', record);
+  return current?.member === record.member ? selectionBy(current) : undefined;
+}
+
+/** The objects that a quota's subtotals in one place now include, or that are gone. */
+export type Covered = { place: Place; objects: readonly ObservedObject[] };
+
+/**
+ * Deletes those of the holds whose objects are covered (R5), and returns the rest. Only this quota's holds go: another
+ * quota's must stay until that quota has counted the object.
+ */
+export async function deleteCovered(
+  store: Store,
+  { place, objects }: Covered,
+  holds: readonly Hold[],
+): Promise<Hold[]> {
+  const seen = new Map(objects.map(({ uid, rv }) => [uid, rv]));
+  // An object at the hold's own `baseRv` is the object as it was before the request, so the hold stays.
+  const isCovered = (hold: Hold): boolean =>
+    // rule: own-holds-only
+    hold.member === place.member &&
+    // rule: newer-than-hold
+    (seen.get(hold.uid) ?? 0n) > hold.baseRv;
+  await removeAll(store, 'hold', holds.filter(isCovered));
+  return holds.filter((hold) => !isCovered(hold));
+}
+
+/** Reads the holds for R5, in one namespace or in all. A caller that is about to settle leaves this to the settle. */
+export async function deleteCoveredHolds(
+  { store }: ClusterContext,
+  covered: Covered,
+  namespace?: string,
+): Promise<void> {
+  if (covered.objects.length === 0) return;
+  await deleteCovered(store, covered, await readAt(store, 'hold', covered.place, namespace && under(namespace)));
+}
+
+/** A task waits no longer than this, so that none outlasts the pods that it was for by much. */
+const LONGEST_GRACE_TASK_MS = 60_000;
+const GRACE_PREFIX_DIGITS = 2;
+
+/** No event marks the end of a pod's deletion grace, so a heartbeat must come back for it. */
+async function scheduleExpiry(
+  context: ClusterContext,
+  record: QuotaRecord,
+  namespace: string,
+  { objects, now }: Reading,
+): Promise<void> {
+  const expiryOf = ({ footprint }: ObservedObject): number => footprint?.expiresAt ?? 0;
+  const pending = objects.filter((object) => expiryOf(object) > now);
+  // rule: no-deletion-deadline
+  if (pending.length === 0) return;
+  const earliest = pending.reduce((first, object) => Math.min(first, expiryOf(object)), Number.POSITIVE_INFINITY);
+  // All the long graces of a namespace share one task, which looks at the whole of it at the next full minute.
+  const long = earliest > now + LONGEST_GRACE_TASK_MS;
+  const expiresAt = long ? now - (now % LONGEST_GRACE_TASK_MS) + LONGEST_GRACE_TASK_MS : earliest;
+  const prefixes = long ? [] : prefixesOf(pending, GRACE_PREFIX_DIGITS).sort();
+  const work = { kind: 'grace', quota: record.quota, namespace, prefixes, expiresAt } as const;
+  await schedule(context, record.clusterName, work, expiresAt);
+}
+
+export class UnlistedError extends Error {
+  override readonly name = 'UnlistedError';
+}
+
+/** Stores the objects behind a subtotal that an upgrade has carried over. A sum without them would give back their room. */
+async function storeUnlisted(context: ClusterContext, record: QuotaRecord, subtotal: Subtotal): Promise<void> {
+  const { namespace, unlisted = [] } = subtotal;
+  const labels = await context.store.get('namespace', subtotal);
+  const { items: records } = await queryReadable(context.store, 'quota', record.clusterName);
+  const selecting = [record, ...records.filter((each) => selects(each, labels))];
+  const failures = await relistNamespace(context, subtotal, [...new Set([...unlisted, ...record.counted])], selecting);
+  if (failures.size === 0) return;
+  const limited = resourcesToCount(await readLimits(context, record));
+  const missed = [...failures].find(([resource, why]) => why !== 'unserved' && limited.includes(resource));
+  // rule: failed-list-keeps-sum
+  if (missed)
+    throw new UnlistedError(
+      `Cannot list ${missed[0]} in ${namespace}, so its usage stays as it was before the upgrade`,
+    );
+}
+
+/** What the caller of a recount already knows, each of which saves reads. */
+export type RecountHints = {
+  /** The name tags of the observed objects that were written, or prefixes of them. Without it, all are read. */
+  touched?: readonly string[];
+  /** The stored labels were just found to be selected. */
+  selected?: boolean;
+  /** All of the quota's subtotals, if the caller has read them in one query (R2). */
+  subtotals?: ReadonlyMap<string, Subtotal>;
+};
+
+/**
+ * Makes a quota's subtotal for one namespace agree with the observed objects, and returns those that it read (R2 to
+ * R4).
+ */
+export async function writeSubtotal(
+  context: ClusterContext,
+  record: QuotaRecord,
+  namespace: string,
+  { touched, selected = false, subtotals }: RecountHints,
+): Promise<ObservedObject[]> {
+  const { store } = context;
+  const identity = { ...placeOf(record), namespace };
+  return compareAndSwap(context, orFail(`The subtotal of ${record.quota} in ${namespace}`), async (attempt) => {
+    // The version is read first, so that a sum can only replace one that was finished before it was begun.
+    const old = subtotals && attempt === 1 ? subtotals.get(namespace) : await store.get('subtotal', identity);
+    const guard = { version: old?.version };
+    // Whoever has changed the labels since removes the subtotal, so only a new one needs them read again.
+    const stays = selected && old !== undefined && old.branch === undefined && !record.descendants?.length;
+    const selection = stays ? {} : await readSelection(context, record, namespace, old !== undefined);
+    if (selection === undefined) {
+      if (old === undefined) return [];
+      // rule: departure-stays-spent
+      await noteDeparture(context, record, old);
+      return (await store.remove('subtotal', old, guard)) ? [] : CONFLICT;
+    }
+    // rule: carried-sum-listed
+    if (old?.unlisted) await storeUnlisted(context, record, old);
+    // rule: sum-objects
+    const reading = await sumObjects(context, record, identity, old, touched);
+    const { objects: _objects, now: _now, ...sums } = reading;
+    // The subtotal is written even when the sum is the same. Otherwise a slower worker could still write a sum that has
+    // a delete but not the create after it.
+    if (
+      await store.put(
+        'subtotal',
+        { ...identity, /* rule: subtotal-names-child */ ...selection, version: context.random(), ...sums },
+        guard,
+      )
+    ) {
+      await scheduleExpiry(context, record, namespace, reading);
+      return reading.objects;
+    }
+    return CONFLICT;
+  });
+}
+
+/** Updates one namespace's subtotal, then deletes the holds that it covers (R2 to R5). The caller settles. */
+export async function recount(
+  context: ClusterContext,
+  record: QuotaRecord,
+  namespace: string,
+  known: RecountHints = {},
+): Promise<void> {
+  const objects = await writeSubtotal(context, record, namespace, known);
+  await deleteCoveredHolds(context, { place: placeOf(record), objects }, namespace);
+}

@@ -1,0 +1,154 @@
+import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import { bumpQuotaListVersion } from '../enrolment/update-record.ts';
+import type { ClusterContext } from '../ledger/context.ts';
+import { quarterOf } from '../ledger/flows.ts';
+import type { ObservedNamespace, ObservedObject, QuotaRecord } from '../ledger/items.ts';
+import { type NamespacePlace, placeOf, readAt } from '../ledger/places.ts';
+import { LONGEST_UNRECORDED_MS, recordSpending } from '../meter/meter.ts';
+import { pruneDeletedQuotas, pruneTombstones } from '../reconcile/prune.ts';
+import { queryReadable } from '../table/store.ts';
+import { scopedUsageAt, specSignatureOf } from '../usage/scoped-usage.ts';
+import { latestOf, readHistory, readObject, writeObjects } from './observe.ts';
+import { deleteCoveredHolds } from './recount.ts';
+import { recountMany } from './recount-many.ts';
+import { agrees, compareObjects, relistNamespaces } from './relist.ts';
+import { branchOf, selects } from './selection.ts';
+import { repairQueue, waiterOf } from './waiters.ts';
+
+export type RelistOptions = {
+  resources: readonly string[];
+  /** The kinds whose every event should have arrived. Only a difference in these counts as drift. */
+  followed: readonly string[];
+  /** How long an event that is on its way is given before its absence counts as drift. */
+  driftGraceMs: number;
+  /** Every event from before this time has come or never will, so the meter can record what was used until then. */
+  finalUntil: number;
+};
+
+/**
+ * `unreadable` names the kinds that Bursar may not list, or that the cluster no longer serves. `faults` are those of
+ * single namespaces, whose neighbours have been mended all the same.
+ */
+export type Relist = { drift: number; unreadable: string[]; faults: unknown[] };
+
+async function readRecords({ store, cluster }: ClusterContext): Promise<QuotaRecord[]> {
+  return (await queryReadable(store, 'quota', cluster.name)).items.filter((record) => record.cluster === cluster.id);
+}
+
+/** Lists the cluster and writes the differences (U1, U2), deletes old tombstones, and recounts everything (U3). */
+export async function relistCluster(
+  context: ClusterContext,
+  { resources, followed, driftGraceMs, finalUntil }: RelistOptions,
+): Promise<Relist> {
+  const { store } = context;
+  const faults: unknown[] = [];
+  const note = (fault: unknown): void => void faults.push(fault);
+  // A worker can die before it changes the version, and a late copy of a write can bring an old version back.
+  // rule: relist-renews-lists
+  await bumpQuotaListVersion(context, context.cluster.name).catch(note);
+  const namespaces = await relistNamespaces(context);
+  const records = await readRecords(context);
+
+  const selecting = new Map<string, QuotaRecord[]>();
+  const emptied: ObservedNamespace[] = [];
+  const histories = await mapConcurrently(namespaces, async (namespace) => {
+    const history = await readHistory(store, namespace).catch(note);
+    if (history)
+      selecting.set(
+        namespace.namespace,
+        records.filter((record) => selects(record, namespace)),
+      );
+    if (history?.length === 0) emptied.push(namespace);
+    return history ?? [];
+  });
+  const recordsIn = (namespace: string): QuotaRecord[] => selecting.get(namespace) ?? [];
+  const scope = { resources, sweep: true, recordsIn };
+  const { differences, dead, unlistable } = await compareObjects(context, histories.flat(), scope);
+
+  // The events of a namespace that no quota selects are dropped, and so are no sign of drift.
+  const expected = ({ resource, namespace }: ObservedObject): boolean =>
+    followed.includes(resource) && recordsIn(namespace).length > 0;
+  const drift = await countDrift(context, differences.filter(expected), driftGraceMs);
+  await writeObjects(context, differences).catch(note);
+  const gated = [...histories.flat(), ...differences].filter((object) => waiterOf(object) !== undefined);
+  const queues = new Map(gated.map((object) => [object.namespace, object]));
+  await mapConcurrently(queues.values(), (place) => /* rule: relist-repairs-queue */ repairQueue(context, place)).catch(
+    note,
+  );
+  // Namespaces with no difference are recounted too: a worker may have died between writing an object and recounting.
+  const failed = await recountCluster(context, namespaces, /* rule: always-recount */ true);
+  faults.push(...[...failed.values()].flat());
+  const known = Map.groupBy(latestOf([...histories.flat(), ...differences]), ({ namespace }) => namespace);
+  const historyOf = async (place: NamespacePlace): Promise<ObservedObject[]> =>
+    selecting.has(place.namespace) ? (known.get(place.namespace) ?? []) : latestOf(await readHistory(store, place));
+  // A subtotal that could not be written may have flows that the meter must not pass.
+  const recounted = records.filter(({ member }) => !failed.has(member));
+  await mapConcurrently(recounted, (record) =>
+    recordSpending(context, record, quarterOf(finalUntil), historyOf).catch(note),
+  );
+  const recorded = ({ last }: ObservedObject): boolean =>
+    (last?.run?.until ?? 0) <= (faults.length === 0 ? quarterOf(finalUntil) : context.now() - LONGEST_UNRECORDED_MS);
+  await pruneTombstones(context, /* rule: tombstone-until-recorded */ dead.filter(recorded), emptied).catch(note);
+  await pruneDeletedQuotas(context).catch(note);
+  const unreadable = [...unlistable].filter(([, why]) => why !== 'failing').map(([resource]) => resource);
+  return { drift, unreadable, faults };
+}
+
+/** Recounts the namespaces that a quota selects and has no subtotal for, or the other way round. It lists nothing. */
+export async function recountChangedSelections(context: ClusterContext, only?: QuotaRecord): Promise<unknown[]> {
+  const { items: namespaces } = await queryReadable(context.store, 'namespace', context.cluster.id);
+  return [...(await recountCluster(context, namespaces, false, only)).values()].flat();
+}
+
+/**
+ * Recounts each namespace that is selected or has a subtotal. Without `all`, it skips those that are both. Each quota
+ * has a worker of its own, so that a large one does not hold up the small ones. Returns the faults by member.
+ */
+async function recountCluster(
+  context: ClusterContext,
+  namespaces: ObservedNamespace[],
+  all: boolean,
+  only?: QuotaRecord,
+): Promise<Map<string, unknown[]>> {
+  const faults = new Map<string, unknown[]>();
+  const note = ({ member }: QuotaRecord, fault: unknown): unknown =>
+    faults.set(member, [...(faults.get(member) ?? []), fault]);
+  const recountQuota = async (record: QuotaRecord): Promise<void> => {
+    const stored = await readAt(context.store, 'subtotal', placeOf(record));
+    const have = new Map(stored.map(({ namespace, branch = '' }) => [namespace, branch]));
+    const selected = namespaces.filter((labels) => selects(record, labels));
+    const want = new Map(selected.map((labels) => [labels.namespace, branchOf(record, labels) ?? '']));
+    const due = [...new Set([...want.keys(), ...have.keys()])].filter(
+      (name) => all || want.get(name) !== have.get(name),
+    );
+    const hints = new Map(due.map((namespace) => [namespace, {}]));
+    await deleteCoveredHolds(
+      context,
+      await recountMany(context, record, hints, (_, fault) => note(record, fault), stored),
+    );
+  };
+  await mapConcurrently(only ? [only] : await readRecords(context), (record) =>
+    recountQuota(record).catch((fault) => note(record, fault)),
+  );
+  return faults;
+}
+
+/** How many of the differences no event makes good within the grace. */
+async function countDrift(context: ClusterContext, differences: ObservedObject[], graceMs: number): Promise<number> {
+  if (differences.length === 0) return 0;
+  // The forwarder holds back the start of a deletion, so objects are compared by what they are charged now.
+  const now = context.now();
+  const asOfNow = (object: ObservedObject): ObservedObject => ({
+    ...object,
+    footprint: object.footprint && scopedUsageAt(object.footprint, now),
+  });
+  await context.sleep(graceMs);
+  const lasting = await mapConcurrently(differences, async (object) => {
+    const stored = await readObject(context.store, object);
+    return (
+      !agrees(stored && asOfNow(stored), asOfNow(object), specSignatureOf) &&
+      (stored === undefined || stored.rv <= object.rv)
+    );
+  });
+  return lasting.filter(Boolean).length;
+}

@@ -1,0 +1,69 @@
+import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { Context } from '../ledger/context.ts';
+import type { QuotaRecord, Task, TaskSpec } from '../ledger/items.ts';
+import { queryReadable } from '../table/store.ts';
+
+/** How long a task is left to the worker that first takes it. Each later attempt gets as much again. */
+const LEASE_MS = 30_000;
+const MAX_ATTEMPTS = 5;
+
+/** What is due later than this is left to an audit to schedule. */
+export const AUDIT_GAP_MS = 120_000;
+
+export async function schedule(
+  context: Context,
+  clusterName: string,
+  work: TaskSpec,
+  dueAt = context.now(),
+): Promise<void> {
+  await context.store.put('task', { clusterName, work, dueAt, version: context.random() });
+}
+
+/** Queues a reconcile of each quota for its own cluster's next heartbeat. */
+export async function scheduleReconcile(
+  context: Context,
+  quotas: readonly Pick<QuotaRecord, 'clusterName' | 'quota'>[],
+): Promise<void> {
+  await mapConcurrently(quotas, ({ clusterName, quota }) => schedule(context, clusterName, { kind: 'quota', quota }));
+}
+
+/** Has the next heartbeat of each quota's own cluster show its figures. */
+export async function scheduleRefresh(
+  context: Context,
+  quotas: readonly Pick<QuotaRecord, 'clusterName' | 'quota'>[],
+): Promise<void> {
+  await mapConcurrently(quotas, ({ clusterName, quota }) =>
+    schedule(context, clusterName, { kind: 'quota', quota, refresh: true }),
+  );
+}
+
+async function runTask(context: Context, task: Task, run: (work: TaskSpec) => Promise<unknown>): Promise<void> {
+  const { store } = context;
+  const attempts = (task.attempts ?? 0) + 1;
+  const leased: Task = { ...task, attempts, dueAt: context.now() + LEASE_MS * attempts, version: context.random() };
+  if (attempts > MAX_ATTEMPTS) {
+    await store.remove('task', task, { version: task.version });
+    throw new Error(`A task failed ${MAX_ATTEMPTS} times, and is left to the audit: ${JSON.stringify(task.work)}`);
+  }
+  if (!(await store.put('task', leased, { version: task.version }))) return;
+  await run(task.work);
+  // Fails, as it should, when the same work has been scheduled again in the meantime.
+  await store.remove('task', leased, { version: leased.version });
+}
+
+/**
+ * Runs the cluster's due tasks, oldest first, starting none after `until`. Each quota's tasks run one at a time, so a
+ * quota with many takes no more workers than any other. A task that fails comes due again, each time later.
+ */
+export async function runTasks(
+  context: Context,
+  clusterName: string,
+  until: number,
+  run: (work: TaskSpec) => Promise<unknown>,
+): Promise<void> {
+  const { items: tasks } = await queryReadable(context.store, 'task', clusterName);
+  const due = tasks.filter(({ dueAt }) => dueAt <= context.now()).sort((a, b) => a.dueAt - b.dueAt);
+  const byQuota = Map.groupBy(due, ({ work }) => (work.kind === 'ledger' ? work.ledger : work.quota));
+  const runInTime = async (task: Task): Promise<unknown> => context.now() <= until && runTask(context, task, run);
+  await mapConcurrently(byQuota.values(), (own) => mapConcurrently(own, runInTime, 1));
+}

@@ -1,0 +1,399 @@
+import { isDeepStrictEqual } from 'node:util';
+import { countedLimitsOf } from '../accounting/locate-pods.ts';
+import { scheduleReconcile } from '../accounting/tasks.ts';
+import type { ClusterContext } from '../ledger/context.ts';
+import type { Enrolment } from '../ledger/figures.ts';
+import { fleetLedger, memberIdOf } from '../ledger/ids.ts';
+import type { AppliedRecord, AppliedSpec, QuotaRecord, Terms } from '../ledger/items.ts';
+import { settle } from '../ledger/settle.ts';
+import { resourcesToCount } from '../limits/resource.ts';
+import { recordSpending, storedHistory } from '../meter/meter.ts';
+import { updateTotals } from '../meter/totals.ts';
+import { appliesTo, identityOf, type Limit, lowestLimits, sameLimits } from '../spec/limits.ts';
+import { failsClosed, hasMirrors, isSwitchedOff, type Quota } from '../spec/quota.ts';
+import { liveGrants, withGrants } from '../spec/quota-grant.ts';
+import type { FailurePolicy } from '../spec/webhook.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
+import { ancestorTermsOf, chargedLevels, type Level, readAncestry } from './ancestry.ts';
+import { type Count, type Counted, count, probe } from './count.ts';
+import {
+  copyHolds,
+  joiningDescendants,
+  listDescendants,
+  sparingFreed,
+  surveyDescendants,
+  withJoinsCounted,
+} from './descendants.ts';
+import { joinAncestors, noteAncestors } from './lineage.ts';
+import type { Published } from './publish.ts';
+import type { Publisher } from './publisher.ts';
+import { bumpQuotaListVersion, leave, QuotaChangedError, updateRecord } from './update-record.ts';
+
+/** What a quota's webhook must cover: its own limits, and those of its fleet and of the `ancestors` that it charges. */
+export type Wanted = {
+  quota: Quota;
+  limits: readonly Limit[];
+  failurePolicy: FailurePolicy;
+  ancestors: readonly string[];
+};
+
+/** The cluster's side of enforcement. */
+export type Webhooks = {
+  /**
+   * Has the API server ask about these limits, and returns a revision that changes whenever it may have failed to.
+   * `undefined` means that the quota is not to have a webhook. `previous` is the revision that was last counted under.
+   * Throws `QuotaChangedError` when the quota has changed meanwhile.
+   */
+  install(context: ClusterContext, wanted: Wanted, previous: string | undefined): Promise<string | undefined>;
+  /** Takes a quota that no longer exists out of every webhook. */
+  remove(context: ClusterContext, name: string): Promise<void>;
+  /** Gives the quotas that share a namespace one webhook call. It only saves work, and does not throw. */
+  combine(context: ClusterContext): Promise<void>;
+  /** How long API servers are given to load a webhook. */
+  loadMs: number;
+};
+
+/** What enrolment works with, besides the table and the cluster. */
+export type Enroller = {
+  webhooks: Webhooks;
+  publisher: Publisher;
+  logFault(message: string, fault: unknown, fields: { quota: string }): void;
+};
+
+/**
+ * A quota record and its TenantQuota, read in that order. The quota is then at least as new as the record, so a
+ * conditional write of the record cannot bring back an older spec.
+ */
+export type QuotaSnapshot = {
+  record: QuotaRecord | undefined;
+  quota: Quota | undefined;
+  /** Kinds that a relist could not read. */
+  unreadable?: readonly string[];
+};
+
+async function withdraw(context: ClusterContext, publisher: Publisher, record: QuotaRecord): Promise<void> {
+  const { applied } = record;
+  // What ran in a cluster that has been rebuilt is metered until that was last audited.
+  const lastSeen = record.cluster === context.cluster.id ? undefined : await context.store.get('auditState', record);
+  if (applied)
+    await recordSpending(
+      context,
+      record,
+      Math.min(context.now(), lastSeen?.relistedAt ?? context.now()),
+      storedHistory(context.store),
+    );
+  const leaving = [...new Set([...record.leaving, ...(applied ? [applied.ledger] : [])])];
+  // The record is changed only if it still has a spec. Otherwise two workers would keep defeating each other's writes.
+  const ended = /* rule: withdraw-once */ applied
+    ? await updateRecord(context, { ...record, applied: undefined }, { leaving })
+    : record;
+  const left = await leave(context, publisher, ended);
+  const { clusterName, cluster, member } = record;
+  await context.store.put('formerMember', { clusterName, cluster, member, at: context.now() });
+  if (!(await context.store.remove('quota', left, { version: left.version }))) throw new QuotaChangedError();
+  await bumpQuotaListVersion(context, record.clusterName);
+  const relatives = [...(record.lineage?.ancestors ?? []), ...(record.descendants ?? [])];
+  await scheduleReconcile(
+    context,
+    relatives.map(({ quota }) => ({ clusterName, quota })),
+  );
+}
+
+/** Stores the selector, from which point events recount the quota's namespaces. */
+async function register(context: ClusterContext, old: QuotaRecord | undefined, quota: Quota): Promise<QuotaRecord> {
+  const { store, cluster } = context;
+  if (old !== undefined) {
+    // The selector is compared as it would be stored, without the fields that are `undefined`.
+    const same = isDeepStrictEqual(old.selector, JSON.parse(JSON.stringify(quota.selector)));
+    return same
+      ? old
+      : updateRecord(context, old, { selector: quota.selector, /* rule: new-selector-counted */ counted: [] });
+  }
+  const record: QuotaRecord = {
+    clusterName: cluster.name,
+    quota: quota.name,
+    version: context.random(),
+    member: memberIdOf(cluster.id, quota.uid),
+    cluster: cluster.id,
+    selector: quota.selector,
+    counted: [],
+    leaving: [],
+  };
+  if (!(await store.put('quota', record, { version: undefined }))) throw new QuotaChangedError();
+  return record;
+}
+
+/** A cluster that an operator released is counted afresh once it is heard from again. */
+async function rejoinIfReleased(context: ClusterContext, record: QuotaRecord): Promise<QuotaRecord> {
+  if (record.released === undefined) return record;
+  const heartbeat = await context.store.get('heartbeat', record);
+  const returned = heartbeat !== undefined && heartbeat.sentAt > record.released.at;
+  return returned ? updateRecord(context, record, { released: undefined, counted: [] }) : record;
+}
+
+function sameSpec(old: AppliedSpec | undefined, applied: AppliedSpec): boolean {
+  return (
+    old?.ledger === applied.ledger &&
+    // rule: record-revision
+    old.revision === applied.revision &&
+    old.mode === applied.mode &&
+    old.off === applied.off &&
+    old.mirrored === applied.mirrored &&
+    isDeepStrictEqual(old.uncounted, applied.uncounted) &&
+    sameLimits(old.fleetLimits ?? [], applied.fleetLimits ?? []) &&
+    sameLimits(old.limits, applied.limits)
+  );
+}
+
+/** The scoped limits and budgets among a fleet's that are not among a quota's own. */
+function othersAmong(fleet: readonly Limit[], own: readonly Limit[]): Limit[] {
+  const known = new Set(own.map(identityOf));
+  return fleet.filter(
+    (limit) => (limit.kind === 'budget' || (limit.kind === 'resource' && limit.scope)) && !known.has(identityOf(limit)),
+  );
+}
+
+type Applied<Stored> = Pick<Counted<Stored>, 'record' | 'unlistable'>;
+
+/** Counts the kinds that the limits newly need, and only then stores the limits in the record. */
+async function applySpec(
+  context: ClusterContext,
+  record: QuotaRecord,
+  quota: Quota,
+  above: readonly Level[],
+  unreadable: readonly string[],
+): Promise<Applied<AppliedRecord>> {
+  const ledger = quota.fleet === undefined ? record.member : fleetLedger(quota.fleet);
+  const fleet = quota.fleet === undefined ? undefined : await context.store.get('ledger', { id: ledger });
+  // The fleet's other limits are counted too, even those that do not bind this quota, because `used` covers the fleet.
+  const shared = [fleet, ...above.map((level) => level.ledger)].flatMap((each) => each?.counters ?? []);
+  const needed = resourcesToCount([...quota.limits, ...shared.map(({ limit }) => limit)]);
+  const missing = needed.filter((resource) => !record.counted.includes(resource) || unreadable.includes(resource));
+
+  const store = async ({ record, unlistable }: Applied<QuotaRecord>): Promise<Applied<AppliedRecord>> => {
+    const counted = needed.filter((resource) => !unlistable.has(resource));
+    const { mode, generation: revision, grants = [] } = quota;
+    const limits =
+      grants.length === 0 ? quota.limits : withGrants(quota.limits, liveGrants(quota.limits, grants, context.now()));
+    const uncounted = [...unlistable.keys()].sort();
+    const applied: AppliedSpec = {
+      ledger,
+      mode,
+      limits,
+      revision,
+      uncounted,
+      ...(isSwitchedOff(quota) && { off: true }),
+      ...(hasMirrors(quota) && { mirrored: true }),
+    };
+    const fleetLimits = othersAmong(fleet?.counters.map(({ limit }) => limit) ?? [], limits);
+    if (fleetLimits.length > 0) applied.fleetLimits = fleetLimits;
+    if (sameSpec(record.applied, applied) && isDeepStrictEqual(record.counted, counted)) {
+      return { record: { ...record, applied }, unlistable };
+    }
+    // Two ledgers must never both admit requests for one quota, so it leaves the old one before the new one lists it.
+    const from = record.applied?.ledger ?? ledger;
+    const move =
+      from === ledger
+        ? {}
+        : { /* rule: leave-old-ledger */ leaving: [...new Set([...record.leaving, from])], released: undefined };
+    // What was just counted is charged in full only by a new generation, even if the webhook stays as it is.
+    const undisturbed = from === ledger && counted.every((resource) => record.counted.includes(resource));
+    const enforcing = undisturbed ? record.enforcing : undefined;
+    const updated = await updateRecord(context, { ...record, applied }, { counted, enforcing, ...move });
+    // The event path takes the quota's ledger from its cached list, which this keeps current.
+    await bumpQuotaListVersion(context, record.clusterName);
+    return { record: updated, unlistable };
+  };
+
+  // This comes before any count. An event handled from here on finds the quota, and a count finds what came earlier.
+  if (record.counted.length === 0) await bumpQuotaListVersion(context, record.clusterName);
+  const unlistable = await probe(context, missing);
+  // A new quota admits nothing yet, so the count behind its webhook is the only one that it needs.
+  const isNew = record.applied === undefined && !isSwitchedOff(quota);
+  const nothingToCount = unlistable.size === missing.length && (missing.length === 0 || record.counted.length > 0);
+  if (isNew || nothingToCount) return store({ record, unlistable });
+  return count(context, record, { purpose: { resources: missing } }, store);
+}
+
+/**
+ * Counts what got in without a hold in this ledger. With new `terms` that can be any object of the quota, and otherwise
+ * those of the descendants that are joining (T4). A settle alone would charge them only at a moment with no holds, so
+ * this starts a new generation.
+ */
+async function countAndReopen(
+  context: ClusterContext,
+  { publisher, logFault }: Enroller,
+  enrolment: Enrolment,
+  terms: Terms | undefined,
+): Promise<Enrolment> {
+  const { record: start, unlistable } = enrolment;
+  const joining = joiningDescendants(start);
+  if (terms === undefined && joining.length === 0) return enrolment;
+  // The worker that changed this record may have died before it told the event path.
+  // rule: count-renews-lists
+  await bumpQuotaListVersion(context, start.clusterName);
+  const what: Count = {
+    purpose: {
+      // rule: count-behind-webhook
+      resources: start.counted,
+      ...(terms && { terms }),
+      ...(joining.length > 0 && { joins: true }),
+    },
+    prepare: (labels) => copyHolds(context, start, labels),
+    ...(terms === undefined && {
+      // rule: usage-carried
+      only: joining,
+      // One descendant that cannot be counted must not keep the others from joining.
+      onFault: (fault) => logFault('A quota below this one was not counted', fault, { quota: start.quota }),
+    }),
+  };
+  return count(context, start, what, async ({ record, unlistable: failures, missed }) => {
+    const descendants = withJoinsCounted(record, missed);
+    const hasJoined = !isDeepStrictEqual(descendants, record.descendants);
+    if (terms === undefined && !hasJoined && record.counting === undefined) return enrolment;
+    const always = /* rule: reopen-after-count */ terms !== undefined || /* rule: parent-reopens */ hasJoined;
+    const { members, figures } = await publisher(context, { ledger: record.applied.ledger, quota: record, always });
+    if (terms === undefined)
+      return { ...enrolment, members, figures, record: await updateRecord(context, record, { descendants }) };
+    const enforcing =
+      /* rule: enforcing-once-counted */ failures.size === 0 ? { id: context.random(), terms } : undefined;
+    return {
+      ...enrolment,
+      record: await updateRecord(context, record, { enforcing, descendants }),
+      members,
+      unlistable: new Map([...unlistable, /* rule: missed-kinds-reported */ ...failures]),
+      figures,
+    };
+  });
+}
+
+/** Installs the webhook, which is asked about all that the quota's fleet and its parents limit. */
+async function install(
+  context: ClusterContext,
+  webhooks: Webhooks,
+  { quota, record }: Enrolment,
+  limits: readonly Limit[],
+  above: readonly Level[],
+): Promise<string | undefined> {
+  // rule: webhook-covers-parents
+  const charged = chargedLevels(above);
+  const covered = lowestLimits([
+    ...[...quota.limits, ...limits].filter((limit) => appliesTo(quota.mode, limit)),
+    ...charged.flatMap((level) =>
+      level.ledger.counters.flatMap(({ limit }) => (appliesTo(level.quota.mode, limit) ? limit : [])),
+    ),
+  ]);
+  const failurePolicy = [quota, ...charged.map((level) => level.quota)].some(failsClosed) ? 'Fail' : 'Ignore';
+  const ancestors = charged.map((level) => level.quota.name);
+  const wanted = {
+    quota: await sparingFreed(context, quota, record),
+    limits: covered,
+    failurePolicy,
+    ancestors,
+  } as const;
+  return webhooks.install(context, wanted, record.enforcing?.terms.webhook);
+}
+
+/** Installs the webhook, and counts whatever it, or that of a descendant, has newly come to cover. */
+async function enforce(
+  context: ClusterContext,
+  enroller: Enroller,
+  enrolment: Enrolment,
+  { limits, limitSetId }: Pick<Published, 'limits' | 'limitSetId'>,
+  above: readonly Level[],
+): Promise<Enrolment> {
+  const { record } = enrolment;
+  const webhook = await install(context, enroller.webhooks, enrolment, limits, above);
+  if (webhook === undefined) {
+    const off = record.enforcing ? await updateRecord(context, record, { enforcing: undefined }) : record;
+    return countAndReopen(context, enroller, { ...enrolment, record: off }, undefined);
+  }
+  const terms: Terms = {
+    webhook,
+    limitSetId,
+    ...(above.length > 0 && { lineage: record.lineage?.id }),
+    ancestors: above.map(ancestorTermsOf),
+  };
+  if (isDeepStrictEqual(terms, record.enforcing?.terms)) return countAndReopen(context, enroller, enrolment, undefined);
+  // rule: wait-for-webhook
+  await context.sleep(enroller.webhooks.loadMs);
+  return countAndReopen(context, enroller, enrolment, terms);
+}
+
+async function advance(
+  context: ClusterContext,
+  enroller: Enroller,
+  { record: stored, quota, unreadable = [] }: QuotaSnapshot,
+): Promise<Enrolment | undefined> {
+  const { publisher } = enroller;
+  const current = quota !== undefined && stored?.member === memberIdOf(context.cluster.id, quota.uid);
+  if (stored !== undefined && !current) await withdraw(context, publisher, stored);
+  if (quota === undefined) return undefined;
+
+  // The record is brought up to date first.
+  const registered = await rejoinIfReleased(context, await register(context, current ? stored : undefined, quota));
+  const ancestry = await readAncestry(context, quota);
+  const { levels, pending } = ancestry;
+  const { record: stated, unlistable } = await applySpec(context, registered, quota, levels, unreadable);
+  const placed = await noteAncestors(context, await leave(context, publisher, stated), quota, ancestry);
+  const record = await listDescendants(context, placed);
+  await updateTotals(context, record, true);
+
+  // The ledger follows the record.
+  const published = await publisher(context, { ledger: record.applied.ledger, quota: record });
+  const { members, limits } = published;
+  // A quota that has been released from its fleet may have left that empty, and still needs figures for its status.
+  const figures = published.figures ?? (await settle(context, record.applied.ledger));
+  // Another quota of the fleet has added a limit since this one counted.
+  const uncounted = resourcesToCount(limits).some((kind) => !record.counted.includes(kind) && !unlistable.has(kind));
+  if (uncounted || othersAmong(limits, countedLimitsOf(record)).length > 0) throw new QuotaChangedError();
+
+  // The webhook follows the ledger. Keep the old one until the new parent is readable, because it enforces the current
+  // parents' limits.
+  const enrolment: Enrolment = { quota, record, members, unlistable, figures, treeProblem: ancestry.problem };
+  const keepsWebhook = pending && record.lineage && (record.enforcing ?? record.joined) && !isSwitchedOff(quota);
+  const enforced = keepsWebhook ? enrolment : await enforce(context, enroller, enrolment, published, levels);
+  if (pending) return { ...enforced, awaited: [quota.parent ?? ''] };
+
+  // The other quotas of its tree come last.
+  const joined = await joinAncestors(context, publisher, enforced, levels);
+  const terms = [{ quota, record, ledger: published }, ...levels].map(ancestorTermsOf);
+  const { lagging, counted } = await surveyDescendants(context, joined.record, terms);
+  // Descendants that came while a long count was under way have not been listed yet.
+  const next = [
+    ...(joined.next ?? []),
+    ...lagging,
+    ...counted,
+    ...(record.counting?.purpose.joins ? [quota.name] : []),
+  ];
+  if (/* rule: children-follow-first */ lagging.length === 0) return { ...joined, next };
+  return { ...joined, next, awaited: [...(joined.awaited ?? []), ...lagging], awaitsAncestors: undefined };
+}
+
+/**
+ * Brings the ledger and the webhook into line with a quota, whether it is new, changed, moved or deleted. Each step is
+ * saved in the quota record, so any worker can finish what another began. Writes nothing when all is in place.
+ */
+export async function enrol(
+  context: ClusterContext,
+  enroller: Enroller,
+  name: string,
+  first?: QuotaSnapshot,
+): Promise<Enrolment | undefined> {
+  const look = async (): Promise<QuotaSnapshot> => {
+    const record = await context.store.get('quota', { clusterName: context.cluster.name, quota: name });
+    const quota = await context.cluster.readQuota(name);
+    return { record, quota: quota && { ...quota, grants: await context.cluster.readGrants(name) } };
+  };
+  return compareAndSwap<Enrolment | undefined>(context, orFail(`The quota ${name}`), async (attempt) => {
+    try {
+      const snapshot = attempt === 1 && first !== undefined ? first : await look();
+      // The webhooks go before the ledger. A review that names a quota with no ledger refuses its neighbours' requests.
+      if (snapshot.quota === undefined) await enroller.webhooks.remove(context, name);
+      return await advance(context, enroller, snapshot);
+    } catch (fault) {
+      if (fault instanceof QuotaChangedError) return CONFLICT;
+      throw fault;
+    }
+  });
+}

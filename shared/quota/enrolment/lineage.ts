@@ -1,0 +1,125 @@
+// A quota's own part in joining the quotas above it, and in leaving others. docs/protocol.md gives the steps, T1 to T5.
+
+import { isDeepStrictEqual } from 'node:util';
+import type { Context } from '../ledger/context.ts';
+import type { Enrolment, TreeProblem } from '../ledger/figures.ts';
+import type { AppliedRecord, QuotaRecord } from '../ledger/items.ts';
+import { failsClosed, isSwitchedOff, type Quota } from '../spec/quota.ts';
+import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
+import { type Ancestry, chargedLevels, type Level } from './ancestry.ts';
+import { hasNoRoomFor } from './descendants.ts';
+import type { Publisher } from './publisher.ts';
+import { updateRecord } from './update-record.ts';
+
+/** Names the new ancestors in the quota's record, and keeps those that it is leaving until it has been counted (T1). */
+export async function noteAncestors(
+  context: Context,
+  record: AppliedRecord,
+  quota: Quota,
+  { levels, problem, pending }: Ancestry,
+): Promise<AppliedRecord> {
+  const old = record.lineage;
+  if (old === undefined && levels.length === 0) return record;
+  const charged = isSwitchedOff(quota) ? 0 : chargedLevels(levels).length;
+  const wanted = levels.map((level, index) => ({
+    quota: level.quota.name,
+    member: level.record.member,
+    ...(!failsClosed(level.quota) && { failsOpen: true as const }),
+    branch: (levels[index - 1]?.record ?? record).applied.ledger,
+    ...(index >= charged && { off: true as const }),
+  }));
+  const others = (old?.ancestors ?? []).filter((each) => !wanted.some(({ quota }) => quota === each.quota));
+  const former = others.map((each) => ({ ...each, former: true as const }));
+  const guaranteed = Object.fromEntries(
+    Object.entries(quota.object.spec.guaranteed ?? {}).map(([key, amount]) => [key, String(amount)]),
+  );
+  // It is compared as it would be stored, without the fields that are `undefined`.
+  const place = JSON.parse(
+    JSON.stringify({ selector: record.selector, guaranteed, ancestors: [...wanted, ...former] }),
+  );
+  const { id = '', broken: _, ...was } = old ?? {};
+  const lineage = {
+    id: isDeepStrictEqual(was, place) ? id : context.random(),
+    ...place,
+    ...((problem || pending) && { broken: true }),
+  };
+  return isDeepStrictEqual(old, lineage) ? record : updateRecord(context, record, { lineage });
+}
+
+/**
+ * Only a quota whose record has a list of descendants looks for them. Its first child starts that list, which is the
+ * only write that a quota ever makes to another's record.
+ */
+async function startListOfDescendants(context: Context, ancestor: QuotaRecord): Promise<void> {
+  if (ancestor.descendants !== undefined) return;
+  const { store } = context;
+  await compareAndSwap(context, orFail(`The record of ${ancestor.quota}`), async () => {
+    const record = await store.get('quota', ancestor);
+    if (record === undefined || record.descendants !== undefined) return true;
+    const started = { ...record, descendants: [], version: context.random() };
+    return (await store.put('quota', started, { version: record.version })) || CONFLICT;
+  });
+}
+
+/** Whether the ancestor counts the quota as it is now. One that has no webhook in force only needs to be listed. */
+function isCountedBy({ descendants = [] }: QuotaRecord, { quota, lineage, enforcing }: QuotaRecord): boolean {
+  const entry = descendants.find((each) => each.quota === quota);
+  if (entry === undefined || entry.lineage !== lineage?.id) return false;
+  return enforcing === undefined || (entry.join?.id === enforcing.id && entry.join.counted === true);
+}
+
+function parentFull({ quota }: QuotaRecord): TreeProblem {
+  const message = `${quota} has as many quotas below it as its record can hold, and does not count this one. Give it another parent.`;
+  return { reason: 'ParentFull', message };
+}
+
+/** Records that the ancestors have counted the quota, and stops charging those that it has left (T5). */
+async function finishJoining(
+  context: Context,
+  publisher: Publisher,
+  enrolment: Enrolment,
+  joined: QuotaRecord['joined'],
+): Promise<Enrolment> {
+  const { record: old } = enrolment;
+  const all = old.lineage?.ancestors ?? [];
+  // rule: former-parent-lets-go
+  const former = all.filter((each) => each.former);
+  if (former.length === 0 && old.joined?.id === joined?.id) return enrolment;
+
+  const ancestors = all.filter((each) => !former.includes(each));
+  const lineage = old.lineage && ancestors.length > 0 ? { ...old.lineage, ancestors } : undefined;
+  const record = await updateRecord(context, old, { lineage, joined });
+  if (former.length === 0) return { ...enrolment, record };
+  const { members, figures } = await publisher(context, { ledger: record.applied.ledger, quota: record });
+  return { ...enrolment, record, members, figures, next: former.map(({ quota }) => quota) };
+}
+
+/** Asks each ancestor that has yet to count the quota to do so, and finishes the join once none is left. */
+export async function joinAncestors(
+  context: Context,
+  publisher: Publisher,
+  enrolment: Enrolment,
+  levels: readonly Level[],
+): Promise<Enrolment> {
+  const { quota, record } = enrolment;
+  const ancestors = levels.map((level) => level.record);
+  const full = ancestors.filter((each) => hasNoRoomFor(each, record));
+  const behind = ancestors.filter((each) => !full.includes(each) && !isCountedBy(each, record));
+  for (const ancestor of behind) await startListOfDescendants(context, ancestor);
+  const asked = behind.map((each) => each.quota);
+  const treeProblem = full[0] ? parentFull(full[0]) : enrolment.treeProblem;
+
+  // rule: counted-before-leaving
+  const isDone = isSwitchedOff(quota) || (record.enforcing !== undefined && behind.length === 0);
+  if (isDone) {
+    const joined = ancestors.length > 0 && full.length === 0 ? record.enforcing : undefined;
+    const finished = await finishJoining(context, publisher, enrolment, joined);
+    return { ...finished, treeProblem, next: [...asked, ...(finished.next ?? [])] };
+  }
+  // A quota whose place in the tree is unchanged stays Ready while its ancestors count it again.
+  // rule: ready-once-counted
+  const isNewHere = ancestors.length > 0 && record.joined?.terms.lineage !== record.lineage?.id;
+  const awaited = (behind.length > 0 ? behind : ancestors).map((each) => each.quota);
+  const waiting = isNewHere && { awaited, awaitsAncestors: true as const };
+  return { ...enrolment, treeProblem, next: asked, ...waiting };
+}

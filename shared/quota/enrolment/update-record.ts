@@ -1,0 +1,76 @@
+import { schedule } from '../accounting/tasks.ts';
+import type { Context } from '../ledger/context.ts';
+import type { QuotaRecord } from '../ledger/items.ts';
+import { queryReadable } from '../table/store.ts';
+import type { Publisher } from './publisher.ts';
+
+/** The quota or its record changed during a step of its enrolment, which then starts again from the top. */
+export class QuotaChangedError extends Error {
+  override readonly name = 'QuotaChangedError';
+
+  constructor() {
+    super('The quota changed while it was being updated');
+  }
+}
+
+export async function updateRecord<Stored extends QuotaRecord>(
+  context: Context,
+  record: Stored,
+  changes: Partial<Omit<QuotaRecord, 'applied'>>,
+): Promise<Stored> {
+  // Any other change to the record makes a count start again.
+  const next = {
+    ...record,
+    // rule: change-restarts-count
+    counting: undefined,
+    ...changes,
+    version: context.random(),
+  };
+  if (!(await context.store.put('quota', next, { version: record.version }))) throw new QuotaChangedError();
+  return next;
+}
+
+/** An empty ledger is kept for longer than any function runs, so that a slow worker cannot create it again. */
+const EMPTY_LEDGER_MS = 15 * 60_000;
+
+/** Takes a quota out of the ledgers that it is leaving. */
+export async function leave<Stored extends QuotaRecord>(
+  context: Context,
+  publisher: Publisher,
+  record: Stored,
+): Promise<Stored> {
+  if (record.leaving.length === 0) return record;
+  for (const ledger of record.leaving) {
+    const { members } = await publisher(context, {
+      ledger,
+      quota: record,
+      /* rule: leaving-always-writes */ always: true,
+    });
+    if (members.length === 0)
+      await schedule(context, record.clusterName, { kind: 'ledger', ledger }, context.now() + EMPTY_LEDGER_MS);
+  }
+  return updateRecord(context, record, { leaving: [] });
+}
+
+export async function bumpQuotaListVersion(context: Context, clusterName: string): Promise<void> {
+  await context.store.put('quotaListVersion', { clusterName, version: context.random() });
+}
+
+/**
+ * Lists a cluster's quota records. Only their names and selectors are sure to be current, and while those are unchanged
+ * it costs one small read.
+ */
+export type QuotaListCache = (context: Context, clusterName: string) => Promise<QuotaRecord[]>;
+
+export function createQuotaListCache(): QuotaListCache {
+  const lists = new Map<string, { version: string; records: QuotaRecord[] }>();
+  return async ({ store }, clusterName) => {
+    const version = (await store.get('quotaListVersion', { clusterName }))?.version;
+    const known = lists.get(clusterName);
+    if (known !== undefined && known.version === version) return known.records;
+    const { items: records, complete } = await queryReadable(store, 'quota', clusterName);
+    if (version === undefined || !complete) lists.delete(clusterName);
+    else lists.set(clusterName, { version, records });
+    return records;
+  };
+}

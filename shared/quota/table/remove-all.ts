@@ -1,0 +1,15 @@
+import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { Items, Kind } from '../ledger/items.ts';
+import { BATCH_SIZE, type Store } from './store.ts';
+
+/** Removes distinct items in few requests, whatever has been written to them since they were read. */
+export async function removeAll<K extends Kind>(store: Store, kind: K, items: readonly Items[K][]): Promise<void> {
+  const batches = Array.from({ length: Math.ceil(items.length / BATCH_SIZE) }, (_, index) =>
+    items.slice(index * BATCH_SIZE, (index + 1) * BATCH_SIZE),
+  );
+  await mapConcurrently(batches, async (batch) => {
+    if (batch.length > 1 && (await store.removeBatch(kind, batch))) return;
+    // A throttled batch reports success and leaves items out. A single request is retried, and then fails aloud.
+    await mapConcurrently(batch, (item) => store.remove(kind, item));
+  });
+}
