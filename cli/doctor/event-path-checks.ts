@@ -3,9 +3,9 @@ import type { FunctionName } from '../../shared/deployment/function-table.ts';
 import { COUNTED_ROLE_LABEL } from '../../shared/deployment/kubernetes-names.ts';
 import { installationResources, lambdaName, logGroupName, queueNames } from '../../shared/deployment/resource-names.ts';
 import { describeFault } from '../../shared/plumbing/describe-fault.ts';
-import { isStale } from '../../shared/quota/accounting/heartbeat.ts';
-import type { Items } from '../../shared/quota/ledger/items.ts';
-import { type Store, UnreadableItemError } from '../../shared/quota/table/store.ts';
+import { HEARTBEAT, type Heartbeat, isStale } from '../../shared/quota/accounting/heartbeat.ts';
+import type { Store } from '../../shared/quota/ledger/store.ts';
+import { UnreadableItemError } from '../../shared/quota/table/store.ts';
 import { type Deployment, settingsOf } from './deployment.ts';
 import { fail, isRefusal, type Outcome, ok, some, warn } from './finding.ts';
 
@@ -39,9 +39,9 @@ function blameTable({ installation, region }: Deployment, fault: unknown): Outco
 }
 
 export async function checkHeartbeat(aws: AwsInspector, store: Store, deployment: Deployment): Promise<Outcome> {
-  let heartbeat: Items['heartbeat'] | undefined;
+  let heartbeat: Heartbeat | undefined;
   try {
-    heartbeat = await store.get('heartbeat', { clusterName: deployment.cluster });
+    heartbeat = await store.get(HEARTBEAT, { clusterName: deployment.cluster });
   } catch (fault) {
     if (isRefusal(fault) || fault instanceof UnreadableItemError) throw fault;
     return blameTable(deployment, fault);

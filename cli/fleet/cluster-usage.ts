@@ -1,13 +1,16 @@
 import { installationResources } from '../../shared/deployment/resource-names.ts';
 import { formatQuantity, fromMilli } from '../../shared/kubernetes/quantity.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
 import { usagesIn } from '../../shared/quota/ledger/figures.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
 import { fleetLedger } from '../../shared/quota/ledger/ids.ts';
-import type { Ledger, Member } from '../../shared/quota/ledger/items.ts';
+import type { Ledger, Member } from '../../shared/quota/ledger/ledger.ts';
 import { placeOf, readAt } from '../../shared/quota/ledger/places.ts';
 import { readLedger } from '../../shared/quota/ledger/read-ledger.ts';
 import { heldAmounts } from '../../shared/quota/ledger/settlement.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { labelOf } from '../../shared/quota/limits/labels.ts';
 import { isUpgraded } from '../../shared/quota/upgrade/fence.ts';
@@ -50,9 +53,9 @@ export function clusterNames({ ledger }: Fleet): string[] {
 export async function readClusterUsage({ context, ledger }: Fleet, name: string): Promise<ClusterUsage> {
   const { store } = context;
   const members = ledger.members.filter(({ clusterName }) => clusterName === name);
-  const holds = await mapConcurrently(members, (member) => readAt(store, 'hold', placeOf(member)));
-  const subtotals = await mapConcurrently(members, (member) => readAt(store, 'subtotal', placeOf(member)));
-  const heartbeat = await store.get('heartbeat', { clusterName: name });
+  const holds = await mapConcurrently(members, (member) => readAt(store, HOLD, placeOf(member)));
+  const subtotals = await mapConcurrently(members, (member) => readAt(store, SUBTOTAL, placeOf(member)));
+  const heartbeat = await store.get(HEARTBEAT, { clusterName: name });
 
   const limits = ledger.counters.map(({ limit }) => limit);
   const held = heldAmounts(limits, holds.flat());

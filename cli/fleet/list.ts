@@ -1,9 +1,10 @@
 import { scanByPrefix } from '../../shared/aws/scan.ts';
 import { installationResources } from '../../shared/deployment/resource-names.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
 import { fleetLedger, fleetOf } from '../../shared/quota/ledger/ids.ts';
-import { partitionOf } from '../../shared/quota/table/attributes.ts';
-import { fromRow } from '../../shared/quota/table/rows.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
+import { fromRow, partitionOf } from '../../shared/quota/table/rows.ts';
 import { readEarlier } from '../../shared/quota/upgrade/earlier-rows.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { screenOf, table } from '../status/layout.ts';
@@ -15,9 +16,9 @@ type Listed = { name: string; clusters: string[] };
 
 /** The table has no index of ledgers, since every function knows which one it needs. */
 async function scanFleets(tableName: string): Promise<Listed[]> {
-  const rows = await scanByPrefix(tableName, partitionOf('ledger', fleetLedger('')));
+  const rows = await scanByPrefix(tableName, partitionOf(LEDGER, fleetLedger('')));
   return rows
-    .map((row) => fromRow('ledger', row, readEarlier))
+    .map((row) => fromRow(LEDGER, row, readEarlier))
     .map(({ id, members }) => ({
       name: fleetOf(id) ?? id,
       clusters: [...new Set(members.map(({ clusterName }) => clusterName))].sort(),
@@ -32,7 +33,7 @@ export async function listFleets({ installation, output }: FleetOptions): Promis
   const store = openTable(tableName);
   const heardAt = new Map(
     await mapConcurrently([...new Set(fleets.flatMap(({ clusters }) => clusters))], async (clusterName) => {
-      const heartbeat = await store.get('heartbeat', { clusterName });
+      const heartbeat = await store.get(HEARTBEAT, { clusterName });
       return [clusterName, heartbeat?.sentAt] as const;
     }),
   );

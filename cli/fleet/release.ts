@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { callerArn } from '../../shared/aws/cluster-account.ts';
-import { releaseMember } from '../../shared/quota/enrolment/remove-member.ts';
+import { REMOVAL, releaseMember } from '../../shared/quota/enrolment/remove-member.ts';
 import { clusterNames, describeClusterUsage, openFleet, readClusterUsage } from './cluster-usage.ts';
 
 export type ReleaseOptions = { cluster: string; yes?: boolean; installation: string };
@@ -41,7 +41,7 @@ export async function releaseCluster(name: string, { cluster, yes, installation 
   const { context, ledger } = fleet;
   const freed = usage.rows.map(({ label, used }) => `${label}=${used}`).join(', ');
   // The record comes first, so that no release goes unrecorded.
-  await context.store.put('release', { ledger: ledger.id, clusterName: cluster, by, at: context.now(), freed });
+  await context.store.put(REMOVAL, { ledger: ledger.id, clusterName: cluster, by, at: context.now(), freed });
   for (const member of usage.members) await releaseMember(context, ledger.id, member, by);
   console.log(`Released ${cluster} from the fleet ${name}, as ${by}.`);
 }

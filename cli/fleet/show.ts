@@ -1,4 +1,5 @@
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
+import { REMOVAL } from '../../shared/quota/enrolment/remove-member.ts';
 import { query } from '../../shared/quota/table/store.ts';
 import { printable } from '../status/layout.ts';
 import {
@@ -24,7 +25,7 @@ function clusterJson({ name, members, heardAt, rows }: ClusterUsage): object {
 export async function showFleet(name: string, { installation, output }: FleetOptions): Promise<void> {
   const fleet = await openFleet(name, installation);
   const usages = await mapConcurrently(clusterNames(fleet), (cluster) => readClusterUsage(fleet, cluster));
-  const releases = (await query(fleet.context.store, 'release', fleet.ledger.id)).map(
+  const releases = (await query(fleet.context.store, REMOVAL, fleet.ledger.id)).map(
     ({ at, by, clusterName, freed }) => ({ at: timeOrNull(at), by, cluster: clusterName, freed }),
   );
   if (output === 'json') {

@@ -1,8 +1,7 @@
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
-import type { QuotaName } from '../../shared/quota/enrolment/publish.ts';
-import type { MeterDay, MeterEntry } from '../../shared/quota/ledger/items.ts';
+import { QUOTA_RECORD, type QuotaName } from '../../shared/quota/ledger/quota-record.ts';
 import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
-import { readMeterDays } from '../../shared/quota/meter/totals.ts';
+import { METER, type MeterDay, type MeterEntry, readMeterDays } from '../../shared/quota/meter/records.ts';
 import type { Window } from '../../shared/quota/spec/periods.ts';
 import { query, type StoreReader } from '../../shared/quota/table/store.ts';
 import { type Days, windowAround } from './days.ts';
@@ -16,7 +15,7 @@ const ATTEMPTS = 4;
 
 /** A deleted quota has only a meter, and a new one has none yet. */
 export async function listQuotas({ store }: Reader, clusterName: string): Promise<QuotaName[]> {
-  const items = [...(await query(store, 'quota', clusterName)), ...(await query(store, 'meter', clusterName))];
+  const items = [...(await query(store, QUOTA_RECORD, clusterName)), ...(await query(store, METER, clusterName))];
   return [...new Set(items.map(({ quota }) => quota))].sort().map((quota) => ({ clusterName, quota }));
 }
 
@@ -26,7 +25,7 @@ async function readRecorded(
   name: QuotaName,
   window: Window,
 ): Promise<{ days: MeterDay[]; until: number; state: string }> {
-  const meter = (await store.get('meter', name))?.recordedUntil ?? 0;
+  const meter = (await store.get(METER, name))?.recordedUntil ?? 0;
   const days = await readMeterDays(store, name, window);
   const until = days.reduce((latest, day) => Math.max(latest, day.recordedUntil), meter);
   return { days, until, state: [meter, ...days.map(({ version }) => version)].join() };
@@ -36,7 +35,7 @@ async function readRecorded(
 export async function readUsage(reader: Reader, name: QuotaName, days: Days): Promise<QuotaUsage> {
   const window = windowAround(days);
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    const record = await reader.store.get('quota', name);
+    const record = await reader.store.get(QUOTA_RECORD, name);
     const recorded = await readRecorded(reader, name, window);
     const measures = record !== undefined && recorded.until < window.end;
     const recent = measures ? await measureUnrecorded(reader, record, recorded.until) : [];

@@ -1,5 +1,5 @@
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
-import type { MeterEntry } from '../../shared/quota/ledger/items.ts';
+import type { MeterEntry } from '../../shared/quota/meter/records.ts';
 import { DOLLARS, formatSpending, formatUnpriced, UNPRICED } from '../../shared/quota/spec/budgets.ts';
 import { some } from '../doctor/finding.ts';
 import { groupBy } from '../group-by.ts';

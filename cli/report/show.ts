@@ -1,5 +1,8 @@
 import { installationResources } from '../../shared/deployment/resource-names.ts';
-import { findClusters } from '../../shared/quota/table/find-partitions.ts';
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
+import { METER } from '../../shared/quota/meter/records.ts';
+import { findPartitions } from '../../shared/quota/table/find-partitions.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { printable, screenOf } from '../status/layout.ts';
 import { explainTableFault } from '../table-fault.ts';
@@ -15,6 +18,13 @@ export type ReportOptions = DayOptions & {
   installation: string;
 };
 
+/** Every cluster that has a quota or has been metered. One that has left the config still has its spending. */
+async function findClusters(table: string): Promise<string[]> {
+  const clusters = await findPartitions(table, [METER, QUOTA_RECORD]);
+  if (clusters === undefined) throw new Error('It is too large to search. Name the clusters with --cluster');
+  return clusters;
+}
+
 export async function showReport({
   quota,
   cluster,
@@ -27,7 +37,7 @@ export async function showReport({
   const { table } = installationResources(installation);
   const store = openTable(table);
   // This read comes first, so that a wrong installation is not mistaken for anything else.
-  await store.get('heartbeat', { clusterName: cluster?.[0] ?? '' }).catch(explainTableFault(table));
+  await store.get(HEARTBEAT, { clusterName: cluster?.[0] ?? '' }).catch(explainTableFault(table));
   const clusters =
     cluster ??
     (await findClusters(table).catch((cause: unknown) => {

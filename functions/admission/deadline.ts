@@ -1,8 +1,8 @@
 import type { APIGatewayProxyEventV2 } from 'aws-lambda';
 import { ANSWER_SHARE, LEAST_BUDGET_MS } from '../../shared/quota/admission/times.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
+import type { Store } from '../../shared/quota/ledger/store.ts';
 import { WEBHOOK_TIMEOUT_SECONDS } from '../../shared/quota/spec/webhook.ts';
-import type { Store } from '../../shared/quota/table/store.ts';
 
 /** How long is left to answer. The wait began at the gateway, before any cold start. */
 export function budgetMs(event: APIGatewayProxyEventV2, now: number): number {

@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { createTelemetry } from '../../shared/aws/telemetry.ts';
 import { createWebhookTokens } from '../../shared/aws/webhook-tokens.ts';
 import { readEnvironment, sharedEnvironmentSchema } from '../../shared/deployment/environment.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { fencing } from '../../shared/quota/upgrade/fence.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';
@@ -21,7 +22,7 @@ const store = openTable(environment.BURSAR_TABLE, { timeoutMs: STORE_TIMEOUT_MS 
 const tokens = createWebhookTokens(environment);
 
 // The secret is read and the table's connection opened while the function loads, so that no review waits for them.
-const warmedUp = Promise.allSettled([tokens.load(), store.get('ledger', { id: 'warm-up' })]);
+const warmedUp = Promise.allSettled([tokens.load(), store.get(LEDGER, { id: 'warm-up' })]);
 await Promise.race([warmedUp, sleep(WARM_UP_MS)]);
 
 export const handler = createHandler({

@@ -10,6 +10,7 @@ import { admit, type Decision } from '../../shared/quota/admission/admit.ts';
 import type { NamedQuota } from '../../shared/quota/admission/plan.ts';
 import { isUnchecked } from '../../shared/quota/admission/progress.ts';
 import type { Caches, Paused, ReviewContext, Verdict } from '../../shared/quota/admission/review.ts';
+import { WARNING } from '../../shared/quota/admission/warning.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
 import type { Membership } from '../../shared/quota/ledger/membership.ts';
 import type { Request } from '../../shared/quota/ledger/request.ts';
@@ -80,7 +81,7 @@ function report(
 /** Counts a request that Warn mode let through, since nobody sees the warning on a controller's pod. */
 async function tallyWarning(context: Context, { member }: Membership, request: Request, denial: Denial): Promise<void> {
   if (request.dryRun) return;
-  await context.store.addWarning({
+  await context.store.tally(WARNING, {
     cluster: member.cluster,
     member: member.id,
     namespace: request.namespace,

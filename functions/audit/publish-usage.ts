@@ -1,7 +1,8 @@
 import type { Telemetry } from '../../shared/aws/telemetry.ts';
 import { type Quantity, toMilli } from '../../shared/kubernetes/quantity.ts';
 import type { Rates } from '../../shared/offerings/model/rates.ts';
-import { type Enrolment, ownSubtotals, usagesIn } from '../../shared/quota/ledger/figures.ts';
+import type { Enrolment } from '../../shared/quota/enrolment/enrolment.ts';
+import { ownSubtotals, usagesIn } from '../../shared/quota/ledger/figures.ts';
 import type { AuditOutcome } from '../../shared/quota/reconcile/audit.ts';
 import type { Connections } from '../../shared/quota/reconcile/connect.ts';
 import { percentOf } from '../../shared/quota/status/balances.ts';

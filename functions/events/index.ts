@@ -1,5 +1,8 @@
 import { clusterEnvironmentSchema, readEnvironment } from '../../shared/deployment/environment.ts';
 import { connect } from '../../shared/quota/reconcile/connect.ts';
+import { openUpgrading } from '../../shared/quota/upgrade/upgrade.ts';
 import { createHandler } from './handler.ts';
 
-export const handler = createHandler(connect(readEnvironment(clusterEnvironmentSchema, process.env), 'events'));
+const environment = readEnvironment(clusterEnvironmentSchema, process.env);
+
+export const handler = createHandler(connect(environment, 'events', openUpgrading));

@@ -1,6 +1,6 @@
 import type { Context } from '../../shared/quota/ledger/context.ts';
-import type { Position } from '../../shared/quota/ledger/items.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../../shared/quota/table/compare-and-swap.ts';
+import { CHECKPOINT, type Position } from '../../shared/quota/watch/checkpoint.ts';
 
 export type Positions = ReadonlyMap<string, Position>;
 
@@ -25,11 +25,11 @@ function samePositions(left: Positions, right: Positions): boolean {
  */
 export async function saveCheckpoint(context: Context, cluster: string, own: Positions): Promise<'created' | 'kept'> {
   return compareAndSwap<'created' | 'kept'>(context, orFail('The checkpoint'), async () => {
-    const stored = await context.store.get('checkpoint', { cluster });
+    const stored = await context.store.get(CHECKPOINT, { cluster });
     const positions = new Map([...own].map(([resource, at]) => [resource, later(at, stored?.positions.get(resource))]));
     if (stored !== undefined && samePositions(positions, stored.positions)) return 'kept';
     const checkpoint = { cluster, positions, version: context.random() };
-    if (!(await context.store.put('checkpoint', checkpoint, { version: stored?.version }))) return CONFLICT;
+    if (!(await context.store.put(CHECKPOINT, checkpoint, { version: stored?.version }))) return CONFLICT;
     return stored ? 'kept' : 'created';
   });
 }

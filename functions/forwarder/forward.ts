@@ -3,6 +3,7 @@ import type { Telemetry } from '../../shared/aws/telemetry.ts';
 import type { Timing } from '../../shared/deployment/environment.ts';
 import { DETAIL_TYPES } from '../../shared/deployment/function-table.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
+import { CHECKPOINT } from '../../shared/quota/watch/checkpoint.ts';
 import { type ClusterAccess, identifyCluster } from '../../shared/quota/watch/cluster.ts';
 import { EVENT_FORMAT, sendEvents } from '../../shared/quota/watch/cluster-event.ts';
 import { WATCHED_ONLY } from '../../shared/quota/watch/watched-kinds.ts';
@@ -54,7 +55,7 @@ export async function forward(forwarder: Forwarder, until: AbortSignal): Promise
     gapsWaiting.notify();
   };
 
-  let sent: Positions = (await context.store.get('checkpoint', { cluster: clusterId }))?.positions ?? new Map();
+  let sent: Positions = (await context.store.get(CHECKPOINT, { cluster: clusterId }))?.positions ?? new Map();
   const watches = await startWatches(
     {
       ...forwarder,

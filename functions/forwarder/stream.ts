@@ -1,7 +1,7 @@
 import { hasStatus, type Kube } from '../../shared/kubernetes/client.ts';
 import { readRv } from '../../shared/kubernetes/metadata.ts';
 import { currentRv, type WatchEvent, type WatchTarget, watchOnce } from '../../shared/kubernetes/watch.ts';
-import type { Position } from '../../shared/quota/ledger/items.ts';
+import type { Position } from '../../shared/quota/watch/checkpoint.ts';
 import { pause } from './pause.ts';
 
 /** One kind to watch. */

@@ -1,7 +1,6 @@
 // The schedule starts a forwarder every minute, and all but one of them end at once.
 
-import { acquireLease, renewLease } from '../../shared/quota/accounting/lease.ts';
-import type { Lease } from '../../shared/quota/ledger/items.ts';
+import { acquireLease, type Lease, renewLease } from '../../shared/quota/accounting/lease.ts';
 import type { Forwarder } from './forward.ts';
 import { pause } from './pause.ts';
 

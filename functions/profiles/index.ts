@@ -4,6 +4,7 @@ import { clusterEnvironmentSchema, readEnvironment } from '../../shared/deployme
 import { connectToCluster } from '../../shared/kubernetes/eks.ts';
 import { LOOKUP_DEADLINE_MS, profilesEnvironmentSchema } from '../../shared/profiles/settings.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';
+import { SAVED_ENDPOINT } from '../../shared/quota/watch/saved-endpoint.ts';
 import { createHandler } from './handler.ts';
 import { createProfileReader } from './reader.ts';
 import { createStamper } from './stamp.ts';
@@ -15,7 +16,7 @@ const { BURSAR_CLUSTER: cluster, BURSAR_PROFILES: settings } = environment;
 const STORE_TIMEOUT_MS = 300;
 
 const store = openTable(environment.BURSAR_TABLE, { timeoutMs: STORE_TIMEOUT_MS });
-const kube = connectToCluster(cluster, { read: () => store.get('endpoint', { clusterName: cluster.name }) });
+const kube = connectToCluster(cluster, { read: () => store.get(SAVED_ENDPOINT, { clusterName: cluster.name }) });
 
 export const handler = createHandler({
   cluster: cluster.name,

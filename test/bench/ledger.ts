@@ -1,3 +1,4 @@
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { ROOMY } from './load.ts';
 import { replaceOne } from './replace-pod.ts';
 import { createRig, inSandbox, type Plan, progress, type Rig, scaled } from './rig.ts';
@@ -40,7 +41,7 @@ async function mostRequests(rig: Rig, namespace: string, status: number) {
 
 /** Every name and value as text, which overstates the numbers: DynamoDB packs two digits into a byte. */
 async function ledgerBytes({ sandbox, cluster, store }: Rig, quota: string) {
-  const { applied } = await store.get('quota', { clusterName: cluster.name, quota });
+  const { applied } = await store.get(QUOTA_RECORD, { clusterName: cluster.name, quota });
   const item = (await sandbox.dynamodb.items()).find(({ pk }) => pk.S === `ledger#${applied.ledger}`);
   return sum(Object.entries(item).map(([name, value]) => Buffer.byteLength(name + Object.values(value)[0])));
 }

@@ -6,7 +6,10 @@ import { waitFor } from '../../sandbox/wait-for.ts';
 import { FUNCTIONS } from '../../shared/deployment/function-table.ts';
 import { toMilli } from '../../shared/kubernetes/quantity.ts';
 import { profilesEnvironment } from '../../shared/profiles/settings.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-table.ts';
+import { TASK } from '../../shared/quota/accounting/tasks.ts';
+import { createDynamoStore } from '../../shared/quota/ledger/dynamo-store.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { query } from '../../shared/quota/table/store.ts';
 import { namespace, tenantQuota } from '../support/objects.ts';
 import { startTestSandbox } from '../support/test-sandbox.ts';
@@ -93,9 +96,9 @@ export function createRig(sandbox: Sandbox, cluster: Cluster = sandbox.clusters[
 
   /** Waits until the quota's ledger has counted this many pods, and charges for no more. */
   async function counted(quota: string, pods: number) {
-    const { applied } = await store.get('quota', { clusterName: cluster.name, quota });
+    const { applied } = await store.get(QUOTA_RECORD, { clusterName: cluster.name, quota });
     const isExact = async () => {
-      const { holds, counters } = await store.get('ledger', { id: applied.ledger });
+      const { holds, counters } = await store.get(LEDGER, { id: applied.ledger });
       const { charged, used } = counters.find(({ limit }) => limit.key === 'pods');
       return holds === 0n && charged === BigInt(pods) * 1000n && toMilli(used) === charged;
     };
@@ -111,7 +114,7 @@ export function createRig(sandbox: Sandbox, cluster: Cluster = sandbox.clusters[
 
   /** Also waits for the work that was left for later heartbeats. */
   function atRest() {
-    const isIdle = async () => isDrained() && (await query(store, 'task', cluster.name)).length === 0 && isDrained();
+    const isIdle = async () => isDrained() && (await query(store, TASK, cluster.name)).length === 0 && isDrained();
     return waitFor('the event path to come to rest', isIdle, LONG_WAIT_MS);
   }
 

@@ -6,6 +6,7 @@ import pMap from 'p-map';
 import { waitFor } from '../../sandbox/wait-for.ts';
 import { APPLIED_QUOTAS, pathOf } from '../../shared/kubernetes/addresses.ts';
 import { METADATA_ONLY } from '../../shared/kubernetes/client.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { volumeClaim } from '../support/counted-objects.ts';
 import { pod, tenantQuota, uniqueName } from '../support/objects.ts';
 import { BURST, ROOMY } from './load.ts';
@@ -115,7 +116,7 @@ async function throttled(rig: Rig): Promise<Step> {
   const namespace = await addNoisy(rig);
   const running = await load.createAll([namespace], BURST);
   await rig.counted(NOISY, BURST);
-  const { applied } = await store.get('quota', { clusterName: cluster.name, quota: NOISY });
+  const { applied } = await store.get(QUOTA_RECORD, { clusterName: cluster.name, quota: NOISY });
   await sandbox.dynamodb.throttlePartitions({ read: 3000, write: 0, keysWith: `ledger#${applied.ledger}` });
   return async () => {
     await load.removeAll(running.splice(0, 1));

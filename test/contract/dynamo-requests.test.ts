@@ -6,10 +6,15 @@ import { buffer } from 'node:stream/consumers';
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { fromMilli, ONE, toMilli, ZERO } from '../../shared/kubernetes/quantity.ts';
+import { QUOTA_LIST_VERSION } from '../../shared/quota/accounting/quota-list.ts';
 import { admit } from '../../shared/quota/admission/admit.ts';
+import { WARNING } from '../../shared/quota/admission/warning.ts';
+import { createDynamoStore } from '../../shared/quota/ledger/dynamo-store.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { MAX_LIMITS } from '../../shared/quota/spec/limits.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-table.ts';
 import { removeAll } from '../../shared/quota/table/remove-all.ts';
 import { toRow } from '../../shared/quota/table/rows.ts';
 import { query } from '../../shared/quota/table/store.ts';
@@ -56,25 +61,25 @@ afterAll(() => {
 
 test('a charge whose reply is lost is not sent again', async () => {
   const ledger = ledgerWith('lost', [0n]);
-  await store.put('ledger', ledger);
+  await store.put(LEDGER, ledger);
   repliesToLose = 1;
   await expect(store.charge(ledger, [{ index: 0, add: 1n }], 10n, 1)).rejects.toThrow();
-  expect((await store.get('ledger', ledger)).counters[0].charged).toBe(1n);
+  expect((await store.get(LEDGER, ledger)).counters[0].charged).toBe(1n);
 });
 
 test('a tally whose reply is lost is not sent again', async () => {
   repliesToLose = 1;
-  await expect(store.addWarning(SAMPLES.warning)).rejects.toThrow();
-  expect(await store.get('warning', SAMPLES.warning)).toEqual(SAMPLES.warning);
+  await expect(store.tally(WARNING, SAMPLES.warning)).rejects.toThrow();
+  expect(await store.get(WARNING, SAMPLES.warning)).toEqual(SAMPLES.warning);
 });
 
 test('a settlement whose reply is lost is sent again, and frees its room once', async () => {
   const ledger = ledgerWith('repeated', [5n]);
-  await store.put('ledger', ledger);
+  await store.put(LEDGER, ledger);
   repliesToLose = 1;
   const lowering = { version: 'next', corrections: [{ kind: 'lower', by: 2n }], used: [ZERO], holds: { kind: 'keep' } };
   expect(await operationsOf(() => store.applySettlement(ledger, lowering))).toEqual(['UpdateItem', 'UpdateItem']);
-  expect((await store.get('ledger', ledger)).counters[0].charged).toBe(3n);
+  expect((await store.get(LEDGER, ledger)).counters[0].charged).toBe(3n);
 });
 
 test.each([
@@ -82,15 +87,15 @@ test.each([
   ['go one by one when their batch is throttled', true, ['BatchWriteItem', 'DeleteItem', 'DeleteItem']],
 ])('holds that are released together %s', async (_how, throttled, operations) => {
   const holds = ['a', 'b'].map((token) => ({ ...SAMPLES.hold, cluster: 'batched', token }));
-  for (const hold of holds) await store.put('hold', hold);
+  for (const hold of holds) await store.put(HOLD, hold);
   throttleBatches = throttled;
-  expect(await operationsOf(() => removeAll(store, 'hold', holds))).toEqual(operations);
-  expect(await query(store, 'hold', 'batched')).toEqual([]);
+  expect(await operationsOf(() => removeAll(store, HOLD, holds))).toEqual(operations);
+  expect(await query(store, HOLD, 'batched')).toEqual([]);
 });
 
 test('every read is strongly consistent', async () => {
-  await store.get('quotaListVersion', SAMPLES.quotaListVersion);
-  await query(store, 'hold', 'nowhere');
+  await store.get(QUOTA_LIST_VERSION, SAMPLES.quotaListVersion);
+  await query(store, HOLD, 'nowhere');
   expect(sent.map(({ ConsistentRead }) => ConsistentRead)).toEqual([true, true]);
 });
 
@@ -134,7 +139,7 @@ test('a full ledger of 12 limits costs one write unit, so it is under 1 KB', asy
   const members = [
     { ...sample, cluster: `${sample.clusterName}/${SAMPLES.object.uid}`, quota: 'payments', uncounted: [] },
   ];
-  const Item = toRow('ledger', { ...SAMPLES.ledger, id: sample.id, members, counters, holds: 4999n });
+  const Item = toRow(LEDGER, { ...SAMPLES.ledger, id: sample.id, members, counters, holds: 4999n });
   const command = new PutItemCommand({ TableName: table.name, Item, ReturnConsumedCapacity: 'TOTAL' });
   expect((await table.client.send(command)).ConsumedCapacity.CapacityUnits).toBe(1);
 });
@@ -145,14 +150,14 @@ test('far from the limit a warm grant takes two requests, and the denial of a fu
   const quotas = [{ quota: SAMPLES.quota.quota, failsOpen: false }];
   const [limit] = limitsFor({ pods: 100 });
   const ledger = { ...SAMPLES.ledger, counters: [{ limit, charged: 0n, used: ZERO }], holds: 0n };
-  await store.put('ledger', ledger);
-  await store.put('quota', SAMPLES.quota);
+  await store.put(LEDGER, ledger);
+  await store.put(QUOTA_RECORD, SAMPLES.quota);
   const after = { traits: { kind: 'pod' }, usage: new Map([['pods', ONE]]) };
   const pod = { ...SAMPLES.hold, ...SAMPLES.quota, before: undefined, after, unspecified: new Map(), user: 'ada' };
   const ask = (kind, name) =>
     operationsOf(async () => expect((await admit(context, { ...pod, name }, quotas)).kind).toBe(kind));
   const fill = async (used) => {
-    await store.put('ledger', { ...ledger, holds: 1n, counters: [{ limit, charged: 100_000n, used }] });
+    await store.put(LEDGER, { ...ledger, holds: 1n, counters: [{ limit, charged: 100_000n, used }] });
     caches.memberships.clear();
     await ask('refused', 'c');
   };

@@ -1,11 +1,13 @@
-import { readFileSync } from 'node:fs';
 import { inflateRawSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { keyRow } from '../../shared/quota/table/attributes.ts';
-import { FORMAT, fromRow, toRow } from '../../shared/quota/table/rows.ts';
+import { OBSERVED_NAMESPACE } from '../../shared/quota/accounting/observed-namespace.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { OBSERVED_OBJECT } from '../../shared/quota/ledger/observed-objects.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
+import { FORMAT, fromRow, keyRow, toRow } from '../../shared/quota/table/rows.ts';
 import { readEarlier } from '../../shared/quota/upgrade/earlier-rows.ts';
 import { EVERY_SHAPE, RELEASED_SHAPES, SAMPLES } from './samples.ts';
-import { kindOf, storedRows } from './stored-rows.ts';
+import { EVERY_KIND, kindOf, storedRows } from './stored-rows.ts';
 
 const rows = storedRows('format-3.json');
 const released = ['format-1.json', 'format-1-additions.json', 'format-2.json', 'format-2-additions.json']
@@ -13,11 +15,11 @@ const released = ['format-1.json', 'format-1-additions.json', 'format-2.json', '
   .filter(kindOf);
 
 test.each(released.map((row, index) => [kindOf(row), row.f.N, row, RELEASED_SHAPES[index][1]]))(
-  'a %s of format %s still opens',
+  'a $0.prefix of format $1 still opens',
   (kind, format, row, item) => {
     const { earlier: _earlier, frozen: _frozen, upgradingFrom: _from, ...read } = fromRow(kind, row, readEarlier);
     expect(read).toEqual(item);
-    const isShared = format === '1' && ['hold', 'subtotal', 'object'].includes(kind);
+    const isShared = format === '1' && [HOLD, SUBTOTAL, OBSERVED_OBJECT].includes(kind);
     if (!isShared) expect(keyRow(kind, item)).toEqual({ pk: row.pk, sk: row.sk });
   },
 );
@@ -27,14 +29,16 @@ test("today's rows are read and written as their file has them", () => {
   expect(rows.map((row) => [kindOf(row), fromRow(kindOf(row), row)])).toEqual(EVERY_SHAPE);
   // Two versions of zlib may compress the same text differently.
   const inflated = (row) =>
-    Object.entries(row).map(([name, value]) => [name, value.B ? inflateRawSync(value.B) : value]);
+    Object.fromEntries(Object.entries(row).map(([name, value]) => [name, value.B ? inflateRawSync(value.B) : value]));
   expect(EVERY_SHAPE.map(([kind, item]) => inflated(toRow(kind, item)))).toEqual(rows.map(inflated));
 });
 
 test('the file has a row of every kind', () => {
-  const source = readFileSync(new URL('../../shared/quota/ledger/items.ts', import.meta.url), 'utf8');
-  const kinds = /export type Items = \{([^}]+)\}/.exec(source)[1].match(/\w+(?=:)/g);
-  expect(new Set([...rows.map(kindOf), 'missingObjects'])).toEqual(new Set(kinds));
+  expect(new Set(rows.map(kindOf))).toEqual(new Set(EVERY_KIND));
+});
+
+test('no two kinds share a prefix', () => {
+  expect(new Set(EVERY_KIND.map(({ prefix }) => prefix)).size).toBe(EVERY_KIND.length);
 });
 
 test.each([
@@ -42,7 +46,8 @@ test.each([
   ['a missing attribute', { d: undefined }, 'The attribute d is missing'],
   ['a missing field', { d: { S: '{}' } }, 'namespace'],
 ])('a row with %s is refused by name', (_what, damage, cause) => {
-  const read = () => fromRow('namespace', { ...toRow('namespace', SAMPLES.namespace), ...damage }, readEarlier);
+  const read = () =>
+    fromRow(OBSERVED_NAMESPACE, { ...toRow(OBSERVED_NAMESPACE, SAMPLES.namespace), ...damage }, readEarlier);
   const message = `The stored item labels#${SAMPLES.namespace.cluster} oil-web cannot be read`;
   const because = expect.objectContaining({ message: expect.stringContaining(cause) });
   expect(read).toThrow(expect.objectContaining({ message, cause: because }));

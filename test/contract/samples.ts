@@ -1,8 +1,33 @@
 import { formatQuantity, fromMilli, parseLimit, ZERO } from '../../shared/kubernetes/quantity.ts';
-import type { Items, Ledger } from '../../shared/quota/ledger/items.ts';
+import { AUDIT_STATE } from '../../shared/quota/accounting/audit-state.ts';
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { LEASE } from '../../shared/quota/accounting/lease.ts';
+import { MISSING_OBJECTS } from '../../shared/quota/accounting/missing-objects.ts';
+import { OBSERVED_NAMESPACE } from '../../shared/quota/accounting/observed-namespace.ts';
+import { OBSERVED_NODE } from '../../shared/quota/accounting/observed-node.ts';
+import { QUOTA_LIST_VERSION } from '../../shared/quota/accounting/quota-list.ts';
+import { TASK } from '../../shared/quota/accounting/tasks.ts';
+import { WAITER } from '../../shared/quota/accounting/waiters.ts';
+import { MIRROR_RECORD } from '../../shared/quota/admission/mirror-record.ts';
+import { WARNING } from '../../shared/quota/admission/warning.ts';
+import { FORMER_MEMBER } from '../../shared/quota/enrolment/former-member.ts';
+import { REMOVAL } from '../../shared/quota/enrolment/remove-member.ts';
+import { FLEET_SUMMARY } from '../../shared/quota/ledger/fleet-summary.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER, type Ledger } from '../../shared/quota/ledger/ledger.ts';
+import { OBSERVED_OBJECT, TOMBSTONE } from '../../shared/quota/ledger/observed-objects.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
+import { BUDGET_TOTAL, DEPARTURE } from '../../shared/quota/ledger/spending.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
 import { withGuarantees } from '../../shared/quota/limits/guarantee.ts';
+import { METER, METER_DAY } from '../../shared/quota/meter/records.ts';
 import { type Limit, limitsOf } from '../../shared/quota/spec/limits.ts';
 import { stepped } from '../../shared/quota/spec/steps.ts';
+import type { AnyKind } from '../../shared/quota/table/item-kind.ts';
+import { VIEW_INDEX } from '../../shared/quota/views/view-index.ts';
+import { BLOCKED_QUOTA, REFUSAL } from '../../shared/quota/waking/refusal.ts';
+import { CHECKPOINT } from '../../shared/quota/watch/checkpoint.ts';
+import { SAVED_ENDPOINT } from '../../shared/quota/watch/saved-endpoint.ts';
 
 const AT = 1_790_000_000_000;
 const cluster = 'production.3f9a1c07b2d4';
@@ -39,7 +64,7 @@ const limits = [
 const standing = { mode: 'Enforce', uncounted: ['count/widgets.example.com'], revision: 4 } as const;
 
 /** One item of each kind, with every optional field set. format-1.json holds them as format 1 stored them. */
-export const SAMPLES: Partial<Items> = {
+export const SAMPLES = {
   ledger: {
     id: 'fleet/oil',
     generation: 'Gq7hJ2kL9mNp4rSt',
@@ -64,7 +89,7 @@ export const SAMPLES: Partial<Items> = {
     counted: ['pods', 'resourcequotas'],
     applied: { ledger: 'fleet/oil', limits, ...standing },
     leaving: [member],
-    released: { by: 'arn:aws:iam::111122223333:role/operator', at: AT },
+    removed: { by: 'arn:aws:iam::111122223333:role/operator', at: AT },
   },
   hold: {
     cluster,
@@ -113,14 +138,17 @@ export const SAMPLES: Partial<Items> = {
 };
 
 /** The other shapes that a kind takes. */
-export const VARIANTS: [keyof Items, Items[keyof Items]][] = [
-  ['ledger', { ...SAMPLES.ledger, id: member, open: false, members: [], counters: [], holds: 0n }],
-  ['quota', { clusterName, quota: 'gas', version, member, cluster, selector: {}, counted: [], leaving: [] }],
-  ['object', { cluster, namespace, uid: `0${uid.slice(1)}`, resource: 'pods', rv: 43n, usageVersion: 1, at: AT }],
-  ['namespace', { cluster, namespace: 'gone', rv: 8n, at: AT }],
-  ['subtotal', { cluster, member, namespace: 'small', version, parts: new Map([['', []]]) }],
-  ['task', { clusterName, work: { kind: 'quota', quota: 'oil' }, dueAt: AT, version }],
-  ['task', { clusterName, work: { kind: 'ledger', ledger: 'fleet/oil' }, dueAt: AT, version }],
+export const VARIANTS: [AnyKind, object][] = [
+  [LEDGER, { ...SAMPLES.ledger, id: member, open: false, members: [], counters: [], holds: 0n }],
+  [QUOTA_RECORD, { clusterName, quota: 'gas', version, member, cluster, selector: {}, counted: [], leaving: [] }],
+  [
+    OBSERVED_OBJECT,
+    { cluster, namespace, uid: `0${uid.slice(1)}`, resource: 'pods', rv: 43n, usageVersion: 1, at: AT },
+  ],
+  [OBSERVED_NAMESPACE, { cluster, namespace: 'gone', rv: 8n, at: AT }],
+  [SUBTOTAL, { cluster, member, namespace: 'small', version, parts: new Map([['', []]]) }],
+  [TASK, { clusterName, work: { kind: 'quota', quota: 'oil' }, dueAt: AT, version }],
+  [TASK, { clusterName, work: { kind: 'ledger', ledger: 'fleet/oil' }, dueAt: AT, version }],
 ];
 
 const GATED = { ...SAMPLES.hold.after, traits: { kind: 'pod', gated: true } } as const;
@@ -192,16 +220,16 @@ const BUDGETED = limitsOf({
 
 /** Kinds and optional fields that format 1 gained after its first release. format-1-additions.json holds them. */
 const ADDITIONS: typeof VARIANTS = [
-  ['lease', { clusterName, job: 'forwarder', version, expiresAt: AT }],
-  ['endpoint', { clusterName, server: 'https://api.example.com', caData: 'UEVN' }],
-  ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', contested: true }],
-  ['object', { ...SAMPLES.object, name: 'web-0' }],
+  [LEASE, { clusterName, job: 'forwarder', version, expiresAt: AT }],
+  [SAVED_ENDPOINT, { clusterName, server: 'https://api.example.com', caData: 'UEVN' }],
+  [HOLD, { ...SAMPLES.hold, user: '0a1b2c3d', contested: true }],
+  [OBSERVED_OBJECT, { ...SAMPLES.object, name: 'web-0' }],
   // This row has the progress of a count, which is dropped.
-  ['quota', SAMPLES.quota],
-  ['task', { ...SAMPLES.task, attempts: 2 }],
-  ['formerMember', { clusterName, cluster, member, at: AT }],
+  [QUOTA_RECORD, SAMPLES.quota],
+  [TASK, { ...SAMPLES.task, attempts: 2 }],
+  [FORMER_MEMBER, { clusterName, cluster, member, at: AT }],
   [
-    'refusal',
+    REFUSAL,
     {
       member,
       namespace,
@@ -216,13 +244,16 @@ const ADDITIONS: typeof VARIANTS = [
       woken: { at: AT, times: 1, missing: 3 },
     },
   ],
-  ['blockedQuota', { clusterName, quota: 'oil', member, version, refusals: 1, changedAt: AT, checkedAt: 0 }],
-  ['task', { clusterName, work: { kind: 'quota', quota: 'oil', refresh: true }, dueAt: AT, version }],
-  ['fleetSummary', { ledger: 'fleet/oil', settled: version, usage: new Map([[member, [SAMPLES.hold.after]]]) }],
-  ['quota', { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, off: true } }],
-  ['object', { ...SAMPLES.object, footprint: { ...GATED, turn: { priority: -1, since: AT, releasable: true } } }],
+  [BLOCKED_QUOTA, { clusterName, quota: 'oil', member, version, refusals: 1, changedAt: AT, checkedAt: 0 }],
+  [TASK, { clusterName, work: { kind: 'quota', quota: 'oil', refresh: true }, dueAt: AT, version }],
+  [FLEET_SUMMARY, { ledger: 'fleet/oil', settled: version, usage: new Map([[member, [SAMPLES.hold.after]]]) }],
+  [QUOTA_RECORD, { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, off: true } }],
   [
-    'waiter',
+    OBSERVED_OBJECT,
+    { ...SAMPLES.object, footprint: { ...GATED, turn: { priority: -1, since: AT, releasable: true } } },
+  ],
+  [
+    WAITER,
     {
       cluster,
       namespace,
@@ -235,10 +266,10 @@ const ADDITIONS: typeof VARIANTS = [
       refused: { until: AT, message: 'denied' },
     },
   ],
-  ['departure', { member, namespace, branch: member, since: AT, until: AT + 1, flows: FLOWS }],
-  ['meter', { clusterName, quota: 'oil', recordedUntil: AT }],
+  [DEPARTURE, { member, namespace, branch: member, since: AT, until: AT + 1, flows: FLOWS }],
+  [METER, { clusterName, quota: 'oil', recordedUntil: AT }],
   [
-    'budgetTotal',
+    BUDGET_TOTAL,
     {
       clusterName,
       quota: 'oil',
@@ -248,7 +279,7 @@ const ADDITIONS: typeof VARIANTS = [
     },
   ],
   [
-    'mirror',
+    MIRROR_RECORD,
     {
       member,
       namespace,
@@ -260,7 +291,7 @@ const ADDITIONS: typeof VARIANTS = [
     },
   ],
   [
-    'viewIndex',
+    VIEW_INDEX,
     {
       member,
       version,
@@ -274,32 +305,32 @@ const ADDITIONS: typeof VARIANTS = [
       cause: 'refused',
     },
   ],
-  ['ledger', { ...SAMPLES.ledger, members: SAMPLES.ledger.members.map((each) => ({ ...each, mirrored: true })) }],
+  [LEDGER, { ...SAMPLES.ledger, members: SAMPLES.ledger.members.map((each) => ({ ...each, mirrored: true })) }],
 ];
 
 /** The items that format-2.json holds. */
 const OF_FORMAT_2: typeof VARIANTS = [
-  ['ledger', SAMPLES.ledger],
-  ['quota', SAMPLES.quota],
-  ['hold', SAMPLES.hold],
-  ['object', { ...SAMPLES.object, name: 'web-0' }],
-  ['tombstone', { cluster, namespace, uid, resource: 'pods', rv: 43n, usageVersion: 1, at: AT }],
-  ['subtotal', SAMPLES.subtotal],
-  ['quota', { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, limits: DERIVED } }],
-  ['quota', { ...SAMPLES.quota, ...IN_A_TREE }],
+  [LEDGER, SAMPLES.ledger],
+  [QUOTA_RECORD, SAMPLES.quota],
+  [HOLD, SAMPLES.hold],
+  [OBSERVED_OBJECT, { ...SAMPLES.object, name: 'web-0' }],
+  [TOMBSTONE, { cluster, namespace, uid, resource: 'pods', rv: 43n, usageVersion: 1, at: AT }],
+  [SUBTOTAL, SAMPLES.subtotal],
+  [QUOTA_RECORD, { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, limits: DERIVED } }],
+  [QUOTA_RECORD, { ...SAMPLES.quota, ...IN_A_TREE }],
   [
-    'ledger',
+    LEDGER,
     {
       ...SAMPLES.ledger,
       members: [{ ...SAMPLES.ledger.members[0], ancestors: [ANCESTOR], hasChildren: true }],
       counters: GUARANTEED.map((limit) => ({ limit, charged: 1000n, used: ZERO })),
     },
   ],
-  ['hold', { ...SAMPLES.hold, branch: member }],
-  ['subtotal', { ...SAMPLES.subtotal, branch: member }],
-  ['subtotal', { ...SAMPLES.subtotal, since: AT, spending: { series: '0a1b2c3d+', parts: new Map([['7', FLOWS]]) } }],
+  [HOLD, { ...SAMPLES.hold, branch: member }],
+  [SUBTOTAL, { ...SAMPLES.subtotal, branch: member }],
+  [SUBTOTAL, { ...SAMPLES.subtotal, since: AT, spending: { series: '0a1b2c3d+', parts: new Map([['7', FLOWS]]) } }],
   [
-    'tombstone',
+    TOMBSTONE,
     {
       cluster,
       namespace,
@@ -313,13 +344,10 @@ const OF_FORMAT_2: typeof VARIANTS = [
       last: RAN,
     },
   ],
+  [LEDGER, { ...SAMPLES.ledger, asOf: AT, counters: BUDGETED.map((limit) => ({ limit, charged: 1000n, used: ZERO })) }],
+  [QUOTA_RECORD, { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, fleetLimits: BUDGETED } }],
   [
-    'ledger',
-    { ...SAMPLES.ledger, asOf: AT, counters: BUDGETED.map((limit) => ({ limit, charged: 1000n, used: ZERO })) },
-  ],
-  ['quota', { ...SAMPLES.quota, applied: { ...SAMPLES.quota.applied, fleetLimits: BUDGETED } }],
-  [
-    'meterDay',
+    METER_DAY,
     {
       clusterName,
       quota: 'oil',
@@ -348,7 +376,7 @@ const TURN = { priority: 0, since: AT, releasable: false };
 /** The other shapes that the release of format 2 wrote. format-2-additions.json holds them. */
 const FORMAT_2_ADDITIONS: typeof VARIANTS = [
   [
-    'object',
+    OBSERVED_OBJECT,
     {
       ...NAMED_POD,
       version,
@@ -356,11 +384,11 @@ const FORMAT_2_ADDITIONS: typeof VARIANTS = [
     },
   ],
   [
-    'object',
+    OBSERVED_OBJECT,
     { ...NAMED_POD, footprint: { ...GATED, traits: ON_SOME_NODES, turn: TURN, deadline: 3600, createdAt: AT } },
   ],
   [
-    'waiter',
+    WAITER,
     {
       cluster,
       namespace,
@@ -373,10 +401,10 @@ const FORMAT_2_ADDITIONS: typeof VARIANTS = [
       gated: GATED,
     },
   ],
-  ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', deadline: 3600 }],
-  ['ledger', { ...SAMPLES.ledger, heldSince: AT }],
+  [HOLD, { ...SAMPLES.hold, user: '0a1b2c3d', deadline: 3600 }],
+  [LEDGER, { ...SAMPLES.ledger, heldSince: AT }],
   [
-    'quota',
+    QUOTA_RECORD,
     {
       ...SAMPLES.quota,
       applied: { ...SAMPLES.quota.applied, limits: [GUARANTEED[0], ...BUDGETED], mirrored: true },
@@ -386,7 +414,19 @@ const FORMAT_2_ADDITIONS: typeof VARIANTS = [
 
 /** What the rows of the released formats mean today, in the order of their files. */
 export const RELEASED_SHAPES = [
-  ...Object.entries(SAMPLES),
+  [LEDGER, SAMPLES.ledger],
+  [QUOTA_RECORD, SAMPLES.quota],
+  [HOLD, SAMPLES.hold],
+  [OBSERVED_OBJECT, SAMPLES.object],
+  [OBSERVED_NAMESPACE, SAMPLES.namespace],
+  [SUBTOTAL, SAMPLES.subtotal],
+  [TASK, SAMPLES.task],
+  [WARNING, SAMPLES.warning],
+  [CHECKPOINT, SAMPLES.checkpoint],
+  [HEARTBEAT, SAMPLES.heartbeat],
+  [QUOTA_LIST_VERSION, SAMPLES.quotaListVersion],
+  [AUDIT_STATE, SAMPLES.auditState],
+  [REMOVAL, SAMPLES.release],
   ...VARIANTS,
   ...ADDITIONS,
   ...OF_FORMAT_2,
@@ -408,14 +448,14 @@ const JOINING = {
 
 /** Kinds and fields that only today's format has. */
 const UNRELEASED_SHAPES: typeof VARIANTS = [
-  ['hold', { ...SAMPLES.hold, user: '0a1b2c3d', source: '4e5f6a7b' }],
-  ['missingObjects', { member, namespace, user: '0a1b2c3d', source: '4e5f6a7b', until: AT }],
-  ['task', { clusterName, work: { kind: 'holds', quota: 'oil' }, dueAt: AT, version }],
-  ['ledger', { ...SAMPLES.ledger, frozen: true }],
-  ['quota', { ...SAMPLES.quota, upgradingFrom: 1 }],
-  ['subtotal', { ...SAMPLES.subtotal, unlisted: ['pods'] }],
-  ['node', { cluster, name: 'ip-10-0-1-7.ec2.internal', rv: 41n, labels: { gpu: 'h100' } }],
-  ['quota', { ...SAMPLES.quota, ...JOINING }],
+  [HOLD, { ...SAMPLES.hold, user: '0a1b2c3d', source: '4e5f6a7b' }],
+  [MISSING_OBJECTS, { member, namespace, user: '0a1b2c3d', source: '4e5f6a7b', until: AT }],
+  [TASK, { clusterName, work: { kind: 'holds', quota: 'oil' }, dueAt: AT, version }],
+  [LEDGER, { ...SAMPLES.ledger, frozen: true }],
+  [QUOTA_RECORD, { ...SAMPLES.quota, upgradingFrom: 1 }],
+  [SUBTOTAL, { ...SAMPLES.subtotal, unlisted: ['pods'] }],
+  [OBSERVED_NODE, { cluster, name: 'ip-10-0-1-7.ec2.internal', rv: 41n, labels: { gpu: 'h100' } }],
+  [QUOTA_RECORD, { ...SAMPLES.quota, ...JOINING }],
 ];
 
 /** format-3.json holds these. */

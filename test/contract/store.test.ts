@@ -1,9 +1,16 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { fromMilli, ZERO } from '../../shared/kubernetes/quantity.ts';
-import { MIRROR_RV } from '../../shared/quota/ledger/items.ts';
-import { quotaPartition, under } from '../../shared/quota/ledger/keys.ts';
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { OBSERVED_NAMESPACE } from '../../shared/quota/accounting/observed-namespace.ts';
+import { WARNING } from '../../shared/quota/admission/warning.ts';
+import { createDynamoStore } from '../../shared/quota/ledger/dynamo-store.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
+import { MIRROR_RV, OBSERVED_OBJECT } from '../../shared/quota/ledger/observed-objects.ts';
+import { quotaPartition } from '../../shared/quota/ledger/places.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
 import { MAX_LIMITS } from '../../shared/quota/spec/limits.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-table.ts';
+import { under } from '../../shared/quota/table/item-kind.ts';
 import { removeAll } from '../../shared/quota/table/remove-all.ts';
 import { BATCH_SIZE, query } from '../../shared/quota/table/store.ts';
 import { createMemoryStore, MemoryTable } from '../simulation/memory-store.ts';
@@ -35,12 +42,12 @@ const settlement = (corrections, holds = KEEP) => ({
 describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
   async function open(...charged) {
     const ledger = ledgerWith(fresh(), charged);
-    await store.put('ledger', ledger);
+    await store.put(LEDGER, ledger);
     return ledger;
   }
-  const chargedIn = async (ledger) => (await store.get('ledger', ledger)).counters.map(({ charged }) => charged);
+  const chargedIn = async (ledger) => (await store.get(LEDGER, ledger)).counters.map(({ charged }) => charged);
 
-  test.each(EVERY_SHAPE)('gives back a %s as it was put, until it is removed', async (kind, item) => {
+  test.each(EVERY_SHAPE)('gives back a $0.prefix as it was put, until it is removed', async (kind, item) => {
     expect(await store.get(kind, item)).toBeUndefined();
     expect(await store.put(kind, item)).toBe(true);
     expect(await store.get(kind, item)).toEqual(item);
@@ -52,34 +59,38 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
   test('removes more items than one batch takes, and no other', async () => {
     const cluster = fresh();
     const holds = Array.from({ length: 2 * BATCH_SIZE + 2 }, () => ({ ...SAMPLES.hold, cluster, token: fresh() }));
-    await Promise.all(holds.map((hold) => store.put('hold', hold)));
-    await removeAll(store, 'hold', holds.slice(1));
-    expect(await query(store, 'hold', quotaPartition(holds[0]))).toEqual([holds[0]]);
+    await Promise.all(holds.map((hold) => store.put(HOLD, hold)));
+    await removeAll(store, HOLD, holds.slice(1));
+    expect(await query(store, HOLD, quotaPartition(holds[0]))).toEqual([holds[0]]);
   });
 
   test('writes and removes only under the version that is stored', async () => {
     const first = { ...SAMPLES.subtotal, cluster: fresh(), version: 'one' };
     const second = { ...first, version: 'two' };
-    expect(await store.put('subtotal', first, { version: 'one' })).toBe(false);
-    expect(await store.put('subtotal', first, { version: undefined })).toBe(true);
-    expect(await store.put('subtotal', second, { version: undefined })).toBe(false);
-    expect(await store.put('subtotal', second, { version: 'two' })).toBe(false);
-    expect(await store.put('subtotal', second, { version: 'one' })).toBe(true);
-    expect(await store.remove('subtotal', first, { version: 'one' })).toBe(false);
-    expect(await store.get('subtotal', first)).toEqual(second);
-    expect(await store.remove('subtotal', second, { version: 'two' })).toBe(true);
-    expect(await store.remove('subtotal', second, { version: 'two' })).toBe(false);
+    expect(await store.put(SUBTOTAL, first, { version: 'one' })).toBe(false);
+    expect(await store.put(SUBTOTAL, first, { version: undefined })).toBe(true);
+    expect(await store.put(SUBTOTAL, second, { version: undefined })).toBe(false);
+    expect(await store.put(SUBTOTAL, second, { version: 'two' })).toBe(false);
+    expect(await store.put(SUBTOTAL, second, { version: 'one' })).toBe(true);
+    expect(await store.remove(SUBTOTAL, first, { version: 'one' })).toBe(false);
+    expect(await store.get(SUBTOTAL, first)).toEqual(second);
+    expect(await store.remove(SUBTOTAL, second, { version: 'two' })).toBe(true);
+    expect(await store.remove(SUBTOTAL, second, { version: 'two' })).toBe(false);
   });
 
   const tombstone = { footprint: undefined };
   test.each([
-    ['object', [{ rv: 9n }, { rv: 10n }, { rv: 10n, usageVersion: 2 }, { rv: 10n, ...tombstone }, { rv: 11n }]],
-    ['object', [{ rv: 2n ** 63n - 2n }, { rv: 2n ** 63n - 1n }, { rv: MIRROR_RV, ...tombstone }]],
-    ['namespace', [{ rv: 9n }, { rv: 10n }, { rv: 10n, labels: undefined }, { rv: 11n }]],
-    ['heartbeat', [{ sentAt: 999 }, { sentAt: 1000 }]],
-  ])('only moves a %s forward', async (kind, changes) => {
-    const place = kind === 'heartbeat' ? { clusterName: fresh() } : { cluster: fresh() };
-    const states = changes.map((change) => ({ ...SAMPLES[kind], ...place, ...change }));
+    [
+      'object',
+      OBSERVED_OBJECT,
+      [{ rv: 9n }, { rv: 10n }, { rv: 10n, usageVersion: 2 }, { rv: 10n, ...tombstone }, { rv: 11n }],
+    ],
+    ['object', OBSERVED_OBJECT, [{ rv: 2n ** 63n - 2n }, { rv: 2n ** 63n - 1n }, { rv: MIRROR_RV, ...tombstone }]],
+    ['namespace', OBSERVED_NAMESPACE, [{ rv: 9n }, { rv: 10n }, { rv: 10n, labels: undefined }, { rv: 11n }]],
+    ['heartbeat', HEARTBEAT, [{ sentAt: 999 }, { sentAt: 1000 }]],
+  ])('only moves a %s forward', async (name, kind, changes) => {
+    const place = kind === HEARTBEAT ? { clusterName: fresh() } : { cluster: fresh() };
+    const states = changes.map((change) => ({ ...SAMPLES[name], ...place, ...change }));
     for (const [index, state] of states.entries()) {
       expect(await store.put(kind, state, 'newer')).toBe(true);
       for (const old of states.slice(0, index + 1)) expect(await store.put(kind, old, 'newer')).toBe(false);
@@ -90,54 +101,54 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
   test('writes an object again at the rv that is stored, but not at an earlier one', async () => {
     const stored = { ...SAMPLES.object, cluster: fresh() };
     const again = { ...stored, at: stored.at + 1 };
-    expect(await store.put('object', stored, 'current')).toBe(true);
-    expect(await store.put('object', again, 'current')).toBe(true);
-    expect(await store.put('object', { ...stored, rv: stored.rv - 1n }, 'current')).toBe(false);
-    expect(await store.get('object', stored)).toEqual(again);
+    expect(await store.put(OBSERVED_OBJECT, stored, 'current')).toBe(true);
+    expect(await store.put(OBSERVED_OBJECT, again, 'current')).toBe(true);
+    expect(await store.put(OBSERVED_OBJECT, { ...stored, rv: stored.rv - 1n }, 'current')).toBe(false);
+    expect(await store.get(OBSERVED_OBJECT, stored)).toEqual(again);
   });
 
   test('gives an object its first version only once', async () => {
     const plain = { ...SAMPLES.object, cluster: fresh() };
-    expect(await store.put('object', plain, 'unversioned')).toBe(true);
-    expect(await store.put('object', { ...plain, version: 'one' }, 'unversioned')).toBe(true);
-    expect(await store.put('object', { ...plain, version: 'two' }, 'unversioned')).toBe(false);
-    expect(await store.remove('object', plain, 'unversioned')).toBe(false);
+    expect(await store.put(OBSERVED_OBJECT, plain, 'unversioned')).toBe(true);
+    expect(await store.put(OBSERVED_OBJECT, { ...plain, version: 'one' }, 'unversioned')).toBe(true);
+    expect(await store.put(OBSERVED_OBJECT, { ...plain, version: 'two' }, 'unversioned')).toBe(false);
+    expect(await store.remove(OBSERVED_OBJECT, plain, 'unversioned')).toBe(false);
   });
 
   test('prunes a claim only while it is the one that was read', async () => {
     const old = { ...SAMPLES.object, cluster: fresh() };
     const newer = { ...old, rv: old.rv + 1n };
-    expect(await store.remove('object', old, 'same')).toBe(false);
-    await store.put('object', newer);
-    expect(await store.remove('object', old, 'same')).toBe(false);
-    expect(await store.remove('object', newer, 'same')).toBe(true);
+    expect(await store.remove(OBSERVED_OBJECT, old, 'same')).toBe(false);
+    await store.put(OBSERVED_OBJECT, newer);
+    expect(await store.remove(OBSERVED_OBJECT, old, 'same')).toBe(false);
+    expect(await store.remove(OBSERVED_OBJECT, newer, 'same')).toBe(true);
   });
 
   test('pages through one kind, partition and prefix in key order', async () => {
     const cluster = fresh();
     const hold = (namespace, token) => ({ ...SAMPLES.hold, cluster, namespace, token });
     const inOrder = ['1', 'A', 'a', 'b0'].map((token) => hold('web', token));
-    for (const item of [...inOrder.toReversed(), hold('web-2', 'a'), hold('we', 'a')]) await store.put('hold', item);
-    await store.put('hold', { ...inOrder[0], cluster: `${cluster}x` });
-    await store.put('subtotal', { ...SAMPLES.subtotal, cluster, namespace: 'web' });
+    for (const item of [...inOrder.toReversed(), hold('web-2', 'a'), hold('we', 'a')]) await store.put(HOLD, item);
+    await store.put(HOLD, { ...inOrder[0], cluster: `${cluster}x` });
+    await store.put(SUBTOTAL, { ...SAMPLES.subtotal, cluster, namespace: 'web' });
 
     const partition = quotaPartition(inOrder[0]);
-    expect(await query(store, 'hold', partition, under('web'))).toEqual(inOrder);
-    expect(await query(store, 'hold', partition, `${under('web')}b`)).toEqual([inOrder[3]]);
-    expect(await query(store, 'hold', partition)).toHaveLength(6);
-    expect(await store.page('object', fresh(), '')).toEqual({ items: [] });
+    expect(await query(store, HOLD, partition, under('web'))).toEqual(inOrder);
+    expect(await query(store, HOLD, partition, `${under('web')}b`)).toEqual([inOrder[3]]);
+    expect(await query(store, HOLD, partition)).toHaveLength(6);
+    expect(await store.page(OBSERVED_OBJECT, fresh(), '')).toEqual({ items: [] });
   });
 
   test('resumes a query after an item that is gone, and sees only later additions', async () => {
     const cluster = fresh();
     const hold = (token) => ({ ...SAMPLES.hold, cluster, token });
-    for (const token of ['b', 'c', 'e']) await store.put('hold', hold(token));
-    const first = await store.page('hold', quotaPartition(hold('a')), '');
+    for (const token of ['b', 'c', 'e']) await store.put(HOLD, hold(token));
+    const first = await store.page(HOLD, quotaPartition(hold('a')), '');
     expect(first.items).toEqual([hold('b'), hold('c')]);
-    expect((await store.page('hold', quotaPartition(hold('a')), '', undefined, 1)).items).toEqual([hold('b')]);
-    await store.remove('hold', hold('c'));
-    for (const token of ['a', 'd']) await store.put('hold', hold(token));
-    expect((await store.page('hold', quotaPartition(hold('a')), '', first.next)).items).toEqual([hold('d'), hold('e')]);
+    expect((await store.page(HOLD, quotaPartition(hold('a')), '', undefined, 1)).items).toEqual([hold('b')]);
+    await store.remove(HOLD, hold('c'));
+    for (const token of ['a', 'd']) await store.put(HOLD, hold(token));
+    expect((await store.page(HOLD, quotaPartition(hold('a')), '', first.next)).items).toEqual([hold('d'), hold('e')]);
   });
 
   test("amends a ledger's members under its version, and keeps what was charged meanwhile", async () => {
@@ -146,7 +157,7 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     await store.charge(ledger, [{ index: 0, add: 2n }], ANY_HOLDS, NOW);
     expect(await store.amend(ledger, amended)).toBe(true);
     expect(await store.amend(ledger, { ...ledger, version: fresh() })).toBe(false);
-    expect(await store.get('ledger', ledger)).toMatchObject({ ...amended, holds: 1n, counters: [{ charged: 7n }] });
+    expect(await store.get(LEDGER, ledger)).toMatchObject({ ...amended, holds: 1n, counters: [{ charged: 7n }] });
   });
 
   test('charges all counters or none, and leaves the version alone', async () => {
@@ -156,13 +167,13 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
       { index: 2, add: 2n, atMost },
     ];
     expect(await store.charge(ledger, charges(8n), ANY_HOLDS, NOW)).toBeUndefined();
-    expect(await store.get('ledger', ledger)).toEqual(ledger);
+    expect(await store.get(LEDGER, ledger)).toEqual(ledger);
     expect([...(await store.charge(ledger, charges(9n), ANY_HOLDS, NOW)).counters]).toEqual([
       [0, 6n],
       [2, 11n],
     ]);
     expect(await chargedIn(ledger)).toEqual([6n, 7n, 11n]);
-    expect(await store.get('ledger', ledger)).toMatchObject({ holds: 1n, version: ledger.version });
+    expect(await store.get(LEDGER, ledger)).toMatchObject({ holds: 1n, version: ledger.version });
   });
 
   test('refuses a charge under another generation, past the most holds, or on no ledger', async () => {
@@ -171,10 +182,10 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     expect(await store.charge({ ...ledger, generation: 'earlier' }, unbounded, ANY_HOLDS, NOW)).toBeUndefined();
     expect(await store.charge(ledger, unbounded, 1n, NOW)).toBeDefined();
     expect(await store.charge(ledger, unbounded, 1n, NOW)).toBeUndefined();
-    await store.remove('ledger', ledger);
+    await store.remove(LEDGER, ledger);
     expect(await store.charge(ledger, unbounded, ANY_HOLDS, NOW)).toBeUndefined();
     expect(await store.applySettlement(ledger, settlement([KEEP]))).toBe(false);
-    expect(await store.get('ledger', ledger)).toBeUndefined();
+    expect(await store.get(LEDGER, ledger)).toBeUndefined();
   });
 
   test('grants exactly the room to concurrent charges', async () => {
@@ -193,7 +204,7 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     expect(await store.applySettlement(ledger, lowering)).toBe(true);
     expect(await store.applySettlement(ledger, lowering)).toBe(false);
     expect(await chargedIn(ledger)).toEqual([3n, 5n]);
-    expect(await store.get('ledger', ledger)).toMatchObject({ holds: 0n, version: lowering.version });
+    expect(await store.get(LEDGER, ledger)).toMatchObject({ holds: 0n, version: lowering.version });
   });
 
   test('refuses a whole settlement when a raise would no longer raise', async () => {
@@ -216,32 +227,32 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     const raising = (from) => ({ ...settlement([{ kind: 'raise', to: 5n, from }]), asOf: 1000 });
     expect(await store.applySettlement(ledger, raising(1n))).toBe(false);
     expect(await store.applySettlement(ledger, raising(2n))).toBe(true);
-    expect(await store.get('ledger', ledger)).toMatchObject({ asOf: 1000, counters: [{ charged: 5n }] });
+    expect(await store.get(LEDGER, ledger)).toMatchObject({ asOf: 1000, counters: [{ charged: 5n }] });
   });
 
   test('keeps the time of the first charge, until a settlement replaces or removes it', async () => {
     const ledger = await open(0n);
     const chargeAt = (time) => store.charge(ledger, [{ index: 0, add: 1n }], ANY_HOLDS, time);
     const settleWith = async (more) =>
-      store.applySettlement(await store.get('ledger', ledger), { ...settlement([KEEP]), ...more });
+      store.applySettlement(await store.get(LEDGER, ledger), { ...settlement([KEEP]), ...more });
     expect(await chargeAt(NOW)).toMatchObject({ holds: 1n, heldSince: NOW });
     expect(await chargeAt(NOW + 5)).toMatchObject({ holds: 2n, heldSince: NOW });
     await settleWith({ heldSince: NOW + 5 });
-    expect(await store.get('ledger', ledger)).toMatchObject({ heldSince: NOW + 5 });
+    expect(await store.get(LEDGER, ledger)).toMatchObject({ heldSince: NOW + 5 });
     await settleWith({});
-    expect(await store.get('ledger', ledger)).not.toHaveProperty('heldSince');
+    expect(await store.get(LEDGER, ledger)).not.toHaveProperty('heldSince');
     expect(await chargeAt(NOW + 9)).toMatchObject({ heldSince: NOW + 9 });
   });
 
   test('opens a closed ledger with its figures, under the same generation', async () => {
     const closed = { ...ledgerWith(fresh(), [0n]), open: false };
-    await store.put('ledger', closed);
+    await store.put(LEDGER, closed);
     const used = fromMilli(2_048_000n, 'binary');
     const opening = { ...settlement([{ kind: 'raise', to: 3_000_000n }], { kind: 'raise', to: 2n }), used: [used] };
     expect(await store.applySettlement(closed, opening)).toBe(true);
     const counters = [{ ...closed.counters[0], charged: 3_000_000n, used }];
     const { version } = opening;
-    expect(await store.get('ledger', closed)).toEqual({ ...closed, open: true, version, counters, holds: 2n });
+    expect(await store.get(LEDGER, closed)).toEqual({ ...closed, open: true, version, counters, holds: 2n });
   });
 
   test('is exact to the 38th digit', async () => {
@@ -252,7 +263,7 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     expect(await charge()).toBeUndefined();
     await store.applySettlement(ledger, settlement([{ kind: 'lower', by: large }]));
     expect(await chargedIn(ledger)).toEqual([1n]);
-    await store.applySettlement(await store.get('ledger', ledger), settlement([{ kind: 'raise', to: 10n ** 37n }]));
+    await store.applySettlement(await store.get(LEDGER, ledger), settlement([{ kind: 'raise', to: 10n ** 37n }]));
     expect(await chargedIn(ledger)).toEqual([10n ** 37n]);
   });
 
@@ -267,8 +278,8 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
 
   test('adds up the counts of warnings and keeps the last message', async () => {
     const warning = { ...SAMPLES.warning, cluster: fresh() };
-    await store.addWarning(warning);
-    await store.addWarning({ ...warning, count: 1, message: 'a "quoted" :d, #n' });
-    expect(await store.get('warning', warning)).toEqual({ ...warning, count: 4, message: 'a "quoted" :d, #n' });
+    await store.tally(WARNING, warning);
+    await store.tally(WARNING, { ...warning, count: 1, message: 'a "quoted" :d, #n' });
+    expect(await store.get(WARNING, warning)).toEqual({ ...warning, count: 4, message: 'a "quoted" :d, #n' });
   });
 });

@@ -1,6 +1,8 @@
 import pMap from 'p-map';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { fromRow } from '../../shared/quota/table/rows.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
@@ -98,11 +100,11 @@ test('1,000 creates against a full quota leave no hold, charge nothing and spare
   await times(2, () => cluster.create(pod(full.namespace)));
   await cluster.settled(full.name, { pods: '2' });
   const stored = async (kind) => {
-    const rows = (await sandbox.dynamodb.items()).filter(({ pk }) => pk.S.startsWith(`${kind}#`));
+    const rows = (await sandbox.dynamodb.items()).filter(({ pk }) => pk.S.startsWith(`${kind.prefix}#`));
     return rows.map((row) => fromRow(kind, row));
   };
   const charged = async () => {
-    const ledger = (await stored('ledger')).find(({ members }) => members.some(({ quota }) => quota === full.name));
+    const ledger = (await stored(LEDGER)).find(({ members }) => members.some(({ quota }) => quota === full.name));
     return ledger.counters.map((counter) => counter.charged);
   };
   const before = await charged();
@@ -113,7 +115,7 @@ test('1,000 creates against a full quota leave no hold, charge nothing and spare
   ]);
   expect(tally(refused)).toEqual({ 403: 1000 });
   expect(tally(admitted)).toEqual({ 201: 20 });
-  expect((await stored('hold')).filter((hold) => hold.namespace === full.namespace)).toEqual([]);
+  expect((await stored(HOLD)).filter((hold) => hold.namespace === full.namespace)).toEqual([]);
   expect(before).toEqual([expect.any(BigInt)]);
   expect(await charged()).toEqual(before);
 });

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { WOKEN_ANNOTATION } from '../../shared/deployment/kubernetes-names.ts';
 import { query } from '../../shared/quota/table/store.ts';
+import { REFUSAL } from '../../shared/quota/waking/refusal.ts';
 import { asGroup } from '../support/as-group.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
@@ -54,7 +55,7 @@ test.concurrent('refused workloads of each kind are named, and a raised limit wa
   for (const each of workloads.slice(0, 3)) expect((await cluster.read(each)).metadata.generation).toBe(1);
   await expectBlocked(cluster, name, []);
   const { store, record } = probeLedger(sandbox);
-  await eventually(async () => expect(await query(store, 'refusal', (await record(name)).member)).toEqual([]));
+  await eventually(async () => expect(await query(store, REFUSAL, (await record(name)).member)).toEqual([]));
 });
 
 test.concurrent('a delete wakes only what fits, and a workload that is gone leaves the list', async ({ cluster }) => {

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { LEASE } from '../../shared/quota/accounting/lease.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
@@ -10,7 +11,7 @@ test('a dead forwarder is replaced by its schedule, whose other runs end at once
   await cluster.settled(name, { pods: '1' });
   const forwarder = sandbox.function('forwarder');
   const holder = async () =>
-    (await probeLedger(sandbox).store.get('lease', { clusterName: cluster.name, job: 'forwarder' })).version;
+    (await probeLedger(sandbox).store.get(LEASE, { clusterName: cluster.name, job: 'forwarder' })).version;
   const before = await holder();
   await forwarder.run();
   expect(await holder()).toBe(before);

@@ -1,4 +1,6 @@
 // What users, operators and schedules do in a storm. Each action picks its own target.
+
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { ApiServer } from './api-server.ts';
 import type { Dice } from './dice.ts';
 import type { EventPath } from './event-path.ts';
@@ -145,7 +147,7 @@ export const UPHEAVALS: Record<string, Action> = {
     if (world.dice.chance(0.7)) world.scheduler.after(longWhile(world.dice) / 8, () => 'restores a label', restore);
   },
   release: ({ world }) => {
-    const fleet = world.dice.pick(world.table.all('ledger').filter(({ id }) => id.startsWith('fleet/')));
+    const fleet = world.dice.pick(world.table.all(LEDGER).filter(({ id }) => id.startsWith('fleet/')));
     const member = fleet && world.dice.pick(fleet.members);
     if (member === undefined) return;
     world.count('releases');

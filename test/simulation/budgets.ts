@@ -1,5 +1,8 @@
 // The promises of budgets: no Reserve budget is overspent by the pods admitted in its period, and no pod is metered twice.
 
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
+import { METER_DAY } from '../../shared/quota/meter/records.ts';
 import type { ApiServer, Result } from './api-server.ts';
 import { beatEverywhere, expectConvergence, rest } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
@@ -8,8 +11,7 @@ import { must } from './must.ts';
 import { pinnedPodsCountOnTheirNodes } from './pinned-pods.ts';
 import { reportedUsage } from './reports.ts';
 import type { Process } from './scheduler.ts';
-import type { Story } from './story.ts';
-import { addCluster, applyQuotas, expectThat } from './story.ts';
+import { addCluster, applyQuotas, expectThat, type Story } from './story.ts';
 import { CALM, type Weather } from './weather.ts';
 import type { World } from './world.ts';
 
@@ -109,7 +111,7 @@ export async function budgets(world: World): Promise<void> {
         await deleteNamespace(world, server, self, lives);
       await scheduler.sleep(self, dice.pick([30, MINUTE, 8 * MINUTE, 16 * MINUTE]));
       if (scheduler.now >= path.downUntil)
-        world.table.put('heartbeat', { clusterName: server.name, sentAt: world.clock(), unwatched: [] });
+        world.table.put(HEARTBEAT, { clusterName: server.name, sentAt: world.clock(), unwatched: [] });
       for (let audits = dice.pick([0, 1, 1, 2]); audits > 0; audits--)
         world.start('audit', (other) => runAuditOf(server, other, true));
     }
@@ -136,13 +138,13 @@ export async function budgets(world: World): Promise<void> {
   const truth = sum(lives, 0, scheduler.now);
   const reports = await Promise.all(world.servers.map((server) => reportedUsage(server, 'x')));
   const total = reports.flatMap((report) => [...report.values()]).reduce((a, b) => a + b, 0);
-  if (world.table.all('meterDay').some(({ date }) => date === '1970-01-02')) world.count('meteredAcrossMidnight');
+  if (world.table.all(METER_DAY).some(({ date }) => date === '1970-01-02')) world.count('meteredAcrossMidnight');
   // The end of a pod whose event is lost, or is given up on, is guessed.
   if (lostEvent > 0 || faults.crash) return expectNoneMeteredTwice(world, lives);
   world.count('exactMeters');
   if (Math.abs(total - truth) > lives.length * 20)
     scheduler.fail(`No convergence: the meter has ${total / HOUR} hours, and pods used ${truth / HOUR}`);
-  const { counters, asOf = 0 } = must(world.table.all('ledger')[0]);
+  const { counters, asOf = 0 } = must(world.table.all(LEDGER)[0]);
   const spent = Number(counters.find(({ limit }) => limit.kind === 'budget')?.charged ?? 0n);
   // Midnight can fall between the last audit's settle and its end.
   const used = sum(lives, DAY * Math.floor(Math.max(asOf, scheduler.now - 1000) / DAY), scheduler.now);
@@ -157,7 +159,7 @@ export async function budgets(world: World): Promise<void> {
 
 /** Whatever ends were guessed, no day can have more than if every pod had run from its start until the guess. */
 function expectNoneMeteredTwice(world: World, lives: readonly Life[]): void {
-  const days = world.table.all('meterDay');
+  const days = world.table.all(METER_DAY);
   const recorded = days
     .flatMap(({ entries }) => entries)
     .reduce((sum, { amounts }) => sum + Number(amounts.get('pods') ?? 0n), 0);

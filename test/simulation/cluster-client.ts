@@ -1,15 +1,14 @@
 // What the Kubernetes adapters do, against the model API server.
 
+import type { Cluster, ListFailure } from '../../shared/quota/accounting/cluster-context.ts';
+import type { ObservedNode } from '../../shared/quota/accounting/observed-node.ts';
 import type { Webhooks } from '../../shared/quota/enrolment/enrol.ts';
 import { QuotaChangedError } from '../../shared/quota/enrolment/update-record.ts';
-import type { Cluster, ListFailure } from '../../shared/quota/ledger/context.ts';
-import type { ObservedNode } from '../../shared/quota/ledger/items.ts';
 import { resourceOfLimit } from '../../shared/quota/limits/resource.ts';
 import type { Gates } from '../../shared/quota/waiting/gates.ts';
 import type { ApiServer, Result } from './api-server.ts';
 import type { Send } from './memory-store.ts';
-import type { Thing } from './model.ts';
-import { specOf, WEBHOOK_LOAD_MS } from './model.ts';
+import { specOf, type Thing, WEBHOOK_LOAD_MS } from './model.ts';
 import { FAULT } from './network.ts';
 import { asRead, toGrant, toObservedNamespace, toObservedObject, toQuota } from './translate.ts';
 

@@ -1,9 +1,21 @@
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { TASK } from '../../shared/quota/accounting/tasks.ts';
 import { MAX_LEVELS } from '../../shared/quota/enrolment/ancestry.ts';
-import type { Ledger } from '../../shared/quota/ledger/items.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER, type Ledger } from '../../shared/quota/ledger/ledger.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { onlookerOf, runAuditOf, runHeartbeat } from './functions.ts';
 import { expectMirrors } from './mirror-oracle.ts';
-import type { Thing } from './model.ts';
-import { amountOf, isReleasableState, type LimitName, limitsIn, slotOf, specOf, type TenantQuota } from './model.ts';
+import {
+  amountOf,
+  isReleasableState,
+  type LimitName,
+  limitsIn,
+  slotOf,
+  specOf,
+  type TenantQuota,
+  type Thing,
+} from './model.ts';
 import { must } from './must.ts';
 import { nameOfLimit } from './translate.ts';
 import { ancestorsBySpec, tenantsUnder } from './tree.ts';
@@ -70,15 +82,15 @@ export function expectExact(world: World, occasion: string): void {
   const { table, scheduler, oracle } = world;
   const quotas = liveQuotas(world);
   const expected = [...new Set(quotas.map((quota) => describeTruth(world, sharersOf(world, quota))))].sort();
-  const ledgers = table.all('ledger').filter(({ members }) => members.length > 0);
+  const ledgers = table.all(LEDGER).filter(({ members }) => members.length > 0);
   const actual = ledgers.map(describeLedger).sort();
   const fail = (reason: string): void => scheduler.fail(`No convergence ${occasion}: ${reason}`);
   if (String(actual) !== String(expected)) {
     fail(`charged/used/hard are [${actual.join(' | ')}], and should be [${expected.join(' | ')}]`);
   }
   // Those of a cluster that was rebuilt count in no ledger, and wait for a later relist.
-  if (table.all('hold').some(({ cluster }) => world.serverOf(cluster))) fail('holds are left');
-  if (table.all('quota').length !== quotas.length) fail('a deleted quota still has its policy');
+  if (table.all(HOLD).some(({ cluster }) => world.serverOf(cluster))) fail('holds are left');
+  if (table.all(QUOTA_RECORD).length !== quotas.length) fail('a deleted quota still has its policy');
   for (const quota of quotas) {
     const hasParent = specOf(quota).parent === undefined || ancestorsBySpec(world, quota).length > 0;
     if (hasParent && !oracle.isReady(quota)) fail(`${quota.name} is not Ready`);
@@ -157,7 +169,7 @@ export function stillFitting(world: World): Thing | undefined {
 export async function expectCurrentLists(world: World): Promise<void> {
   for (const [key, quotaList] of world.quotaLists) {
     for (const cached of await quotaList(onlookerOf(world), must(key.split(' ')[0]))) {
-      const { counted = [], enforcing } = world.table.get('quota', cached) ?? {};
+      const { counted = [], enforcing } = world.table.get(QUOTA_RECORD, cached) ?? {};
       if (enforcing !== undefined && counted.some((kind) => !cached.counted.includes(kind)))
         world.scheduler.fail(`No convergence: a cached record of ${cached.quota} counts only [${cached.counted}]`);
     }
@@ -178,25 +190,25 @@ export async function expectConvergence(world: World): Promise<void> {
     server.darkUntil = 0;
     server.forbiddenUntil = 0;
     // A released cluster comes back only once it has been heard from.
-    world.table.put('heartbeat', { clusterName: server.name, sentAt: world.clock(), unwatched: [] });
+    world.table.put(HEARTBEAT, { clusterName: server.name, sentAt: world.clock(), unwatched: [] });
   }
   for (const server of world.servers) await world.finish('audit', (self) => runAuditOf(server, self, true));
   // An audit can publish an edit that a fleet's other quotas have yet to follow. It leaves them a task for that.
-  if (world.table.all('ledger').some(({ id }) => id.startsWith('fleet/'))) await beatEverywhere(world);
+  if (world.table.all(LEDGER).some(({ id }) => id.startsWith('fleet/'))) await beatEverywhere(world);
   // The quotas of a tree wait for each other, a level at a time.
   const inTrees =
-    world.table.all('quota').some(({ lineage, descendants }) => lineage || descendants) ||
+    world.table.all(QUOTA_RECORD).some(({ lineage, descendants }) => lineage || descendants) ||
     liveQuotas(world).some((quota) => specOf(quota).parent);
   for (let round = 0; inTrees && round < MAX_LEVELS; round++) {
     await beatEverywhere(world);
-    if (world.table.all('task').every(({ dueAt }) => dueAt > world.scheduler.now)) break;
+    if (world.table.all(TASK).every(({ dueAt }) => dueAt > world.scheduler.now)) break;
   }
   // A release is a request like any other, so it can leave holds behind. Each audit must then have less to do.
   for (
     let round = 0;
     round < MAX_RELEASE_ROUNDS &&
     (hadGatedPods || inTrees) &&
-    (round === 0 || world.table.all('hold').length > 0 || stillFitting(world));
+    (round === 0 || world.table.all(HOLD).length > 0 || stillFitting(world));
     round++
   ) {
     await rest(world);

@@ -1,10 +1,20 @@
 // An earlier release, whose functions run beside today's during a deploy. It is played by today's protocol, over a
 // store that keeps items as that release did and cannot read today's.
 
-import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/enrolment/update-record.ts';
-import type { Items, Kind, Ledger } from '../../shared/quota/ledger/items.ts';
-import { MIRROR_RV } from '../../shared/quota/ledger/items.ts';
-import { type Store, UnreadableItemError } from '../../shared/quota/table/store.ts';
+import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/accounting/quota-list.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER, type Ledger } from '../../shared/quota/ledger/ledger.ts';
+import {
+  MIRROR_RV,
+  OBSERVED_OBJECT,
+  type ObservedObject,
+  TOMBSTONE,
+} from '../../shared/quota/ledger/observed-objects.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
+import type { Store } from '../../shared/quota/ledger/store.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
+import { type AnyKind, isKind } from '../../shared/quota/table/item-kind.ts';
+import { UnreadableItemError } from '../../shared/quota/table/store.ts';
 import { FAULT } from './network.ts';
 import type { WarmCaches, World } from './world.ts';
 
@@ -15,8 +25,12 @@ type Stamped<Item> = Item & { earlier?: unknown; shared?: unknown };
 const LAYOUTS = ['shared', 'shared', 'moving', 'spread'] as const;
 type Layout = (typeof LAYOUTS)[number];
 
-const SHARED_KINDS: readonly Kind[] = ['hold', 'subtotal', 'object', 'tombstone'];
+const SHARED_KINDS: readonly AnyKind[] = [HOLD, SUBTOTAL, OBSERVED_OBJECT, TOMBSTONE];
 const UNREADABLE = new UnreadableItemError('The item is in a later format', { cause: FAULT });
+
+function isEarlier<Item>(item: Item): item is Item & object {
+  return 'earlier' in (item as object);
+}
 
 function unstamped<Item extends object>({ earlier: _earlier, shared: _shared, ...item }: Stamped<Item>): Item {
   return item as Item;
@@ -24,7 +38,7 @@ function unstamped<Item extends object>({ earlier: _earlier, shared: _shared, ..
 
 /** Today's functions write every item in today's format and place, wherever they read it. */
 export function inTodaysFormat(store: Store): Store {
-  return { ...store, put: (kind, item, guard) => store.put(kind, 'earlier' in item ? unstamped(item) : item, guard) };
+  return { ...store, put: (kind, item, guard) => store.put(kind, isEarlier(item) ? unstamped(item) : item, guard) };
 }
 
 export class EarlierRelease {
@@ -72,40 +86,40 @@ export class EarlierRelease {
     const { table, dice } = this.world;
     this.stopped = true;
     const own = <Item extends object>(item: Item): Item => ({ ...unstamped(item), earlier: true });
-    for (const hold of table.shared('hold').filter(() => dice.chance(0.5))) {
-      table.put('hold', own(hold));
-      if (dice.chance(0.5)) table.remove('hold', hold);
+    for (const hold of table.shared(HOLD).filter(() => dice.chance(0.5))) {
+      table.put(HOLD, own(hold));
+      if (dice.chance(0.5)) table.remove(HOLD, hold);
     }
-    for (const subtotal of table.shared('subtotal').filter(() => dice.chance(0.7))) {
+    for (const subtotal of table.shared(SUBTOTAL).filter(() => dice.chance(0.7))) {
       const [here, there] = [own(subtotal), subtotal].map((each) => ({ ...each, parts: new Map() }));
       const emptied = dice.pick([here, there, undefined]);
-      table.put('subtotal', own(subtotal));
-      if (emptied !== undefined) table.put('subtotal', emptied);
+      table.put(SUBTOTAL, own(subtotal));
+      if (emptied !== undefined) table.put(SUBTOTAL, emptied);
     }
-    for (const ledger of table.all('ledger')) table.put('ledger', { ...ledger, version: this.world.unique() });
+    for (const ledger of table.all(LEDGER)) table.put(LEDGER, { ...ledger, version: this.world.unique() });
     this.world.count('upgradesInMidMove');
   }
 
-  private isShared(kind: Kind): boolean {
+  private isShared(kind: AnyKind): boolean {
     return this.layout !== 'spread' && SHARED_KINDS.includes(kind);
   }
 
   /** The item as upgrade/earlier-rows.ts reads it from this release's row. */
-  private stamp<Item extends object>(kind: Kind, item: Item): Item {
+  private stamp<Item>(kind: AnyKind, item: Item): Item {
     const spread = this.layout === 'spread';
     return {
       ...item,
       earlier: true,
       ...(this.isShared(kind) && { shared: true }),
-      ...(kind === 'quota' && { upgradingFrom: spread ? 2 : 1 }),
-      ...(kind === 'ledger' && !spread && (item as Partial<Ledger>).members?.length && { frozen: true }),
+      ...(isKind(kind, QUOTA_RECORD) && { upgradingFrom: spread ? 2 : 1 }),
+      ...(isKind(kind, LEDGER) && !spread && (item as Partial<Ledger>).members?.length && { frozen: true }),
     };
   }
 
   over(store: Store): Store {
-    const open = <Item extends object>(stored: Item): Item => {
-      if (!('earlier' in stored) || this.stopped) throw UNREADABLE;
-      const { frozen: _frozen, upgradingFrom: _from, ...item } = unstamped(stored) as Record<string, unknown>;
+    const open = <Item>(stored: Item): Item => {
+      if (!isEarlier(stored) || this.stopped) throw UNREADABLE;
+      const { frozen: _frozen, upgradingFrom: _from, ...item } = unstamped(stored as object) as Record<string, unknown>;
       return item as Item;
     };
     return {
@@ -119,14 +133,16 @@ export class EarlierRelease {
         const page = await (this.isShared(kind)
           ? store.page(kind, cluster, `${owner}#${prefix}`, ...rest)
           : store.page(kind, partition, prefix, ...rest));
-        const readable = page.items.filter((item) => 'earlier' in item);
-        const items = readable.filter((item) => kind !== 'object' || (item as Items['object']).footprint).map(open);
+        const readable = page.items.filter((item): boolean => isEarlier(item));
+        const items = readable
+          .filter((item) => !isKind(kind, OBSERVED_OBJECT) || (item as ObservedObject).footprint)
+          .map(open);
         return { ...page, items, ...(readable.length < page.items.length && { unreadable: [UNREADABLE] }) };
       },
       put: async (kind, item, guard) => {
         // The shared partition had the marks of mirrors among its objects.
-        if (kind === 'tombstone' && this.isShared(kind) && (item as Items['object']).rv === MIRROR_RV)
-          await store.put('object', this.stamp(kind, { ...(item as Items['object']), name: undefined }));
+        if (isKind(kind, TOMBSTONE) && this.isShared(kind) && (item as ObservedObject).rv === MIRROR_RV)
+          await store.put(OBSERVED_OBJECT, this.stamp(kind, { ...(item as ObservedObject), name: undefined }));
         return store.put(kind, this.stamp(kind, item), guard);
       },
       remove: (kind, item, guard) => store.remove(kind, this.stamp(kind, item), guard),
@@ -135,10 +151,10 @@ export class EarlierRelease {
           kind,
           items.map((item) => this.stamp(kind, item)),
         ),
-      amend: (old, ledger) => store.amend(old, this.stamp('ledger', ledger)),
+      amend: (old, ledger) => store.amend(old, this.stamp(LEDGER, ledger)),
       charge: async (ledger, ...terms) => {
         const charged = await store.charge(ledger, ...terms);
-        const stored = this.world.table.get('ledger', ledger);
+        const stored = this.world.table.get(LEDGER, ledger);
         if (!charged && stored && !('earlier' in stored)) this.world.count('earlierChargesFenced');
         return charged;
       },

@@ -62,7 +62,7 @@ async function run(name: string, choose: Chooser, trace?: (line: string) => void
   world.reviewWaitMs = 0;
   const smallCase = must(SMALL_CASES[name]);
   await setScene(world, smallCase);
-  const kinds = `(${smallCase.constant.join('|')}) `;
+  const kinds = `(${smallCase.constant.map(({ prefix }) => prefix).join('|')}) `;
   const [reads, writes] = [new RegExp(`^(get|page) ${kinds}`), new RegExp(`^(put|remove) ${kinds}`)];
   scheduler.choose = (steps) => {
     const labels = steps.map(({ label }) => label());

@@ -1,11 +1,12 @@
 // Invocations of the shipped code, each as a process with its own connections.
 
 import { timingSchema } from '../../shared/deployment/environment.ts';
+import type { ClusterContext, Nodes } from '../../shared/quota/accounting/cluster-context.ts';
 import { refreshNode } from '../../shared/quota/accounting/refresh-nodes.ts';
 import { createPublisher } from '../../shared/quota/enrolment/publisher.ts';
 import { releaseMember } from '../../shared/quota/enrolment/remove-member.ts';
-import type { ClusterContext, Context, Nodes } from '../../shared/quota/ledger/context.ts';
-import type { Member } from '../../shared/quota/ledger/items.ts';
+import type { Context } from '../../shared/quota/ledger/context.ts';
+import type { Member } from '../../shared/quota/ledger/ledger.ts';
 import { reconcileMirrors } from '../../shared/quota/mirrors/mirrors.ts';
 import { reconcileCluster } from '../../shared/quota/reconcile/audit.ts';
 import { reconcileChanges } from '../../shared/quota/reconcile/changes.ts';

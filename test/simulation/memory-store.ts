@@ -1,34 +1,39 @@
-import type { Items, Kind, Ledger, Warning } from '../../shared/quota/ledger/items.ts';
-import { type Identity, type Key, keyOf, rankOf } from '../../shared/quota/ledger/keys.ts';
+import { LEDGER, type Ledger } from '../../shared/quota/ledger/ledger.ts';
 import { settled } from '../../shared/quota/ledger/settle.ts';
-import type { Charge, Charged, Guard, Page, Settlement, Store } from '../../shared/quota/table/store.ts';
+import type { Charge, Charged, Settlement, Store } from '../../shared/quota/ledger/store.ts';
+import { type AnyKind, type ItemKind, isKind, type Key } from '../../shared/quota/table/item-kind.ts';
+import type { Guard, Page } from '../../shared/quota/table/store.ts';
 import { must } from './must.ts';
 
+function isShared(item: unknown): boolean {
+  return 'shared' in (item as object);
+}
+
 /** An item that an earlier release has `shared` is in its cluster's partition, sorted by its quota or namespace. */
-function placeOf<K extends Kind>(kind: K, item: Identity[K] | Items[K]): Key {
-  const key = keyOf(kind, item);
-  if (!('shared' in item)) return key;
+function placeOf<Item, Identity>(kind: ItemKind<Item, Identity>, item: NoInfer<Identity>): Key {
+  const key = kind.key(item);
+  if (!isShared(item)) return key;
   const [partition = '', owner] = key.partition.split('#');
   return { partition, sort: `${owner}#${key.sort}` };
 }
 
-function versionOf(item: object | undefined): unknown {
-  return item !== undefined && 'version' in item ? item.version : undefined;
+function versionOf(item: unknown): string | undefined {
+  return (item as { version?: string } | undefined)?.version;
 }
 
-function allows<K extends Kind>(kind: K, stored: Items[K] | undefined, item: Items[K], guard?: Guard): boolean {
+function allows<Item>(kind: ItemKind<Item>, stored: Item | undefined, item: NoInfer<Item>, guard?: Guard): boolean {
   if (guard === undefined) return true;
   if (guard === 'unversioned') return versionOf(stored) === undefined;
   if (typeof guard === 'object' && guard.version === undefined) return stored === undefined;
   if (typeof guard === 'object') return versionOf(stored) === guard.version;
   if (stored === undefined) return guard !== 'same';
-  const [was, is] = [rankOf(kind, stored) ?? 0n, rankOf(kind, item) ?? 0n];
+  const [was, is] = [kind.rank?.(stored) ?? 0n, kind.rank?.(item) ?? 0n];
   return { newer: was < is, current: was <= is, same: was === is }[guard];
 }
 
 /** The table, with each request applied at once. Stored items are never changed in place. */
 export class MemoryTable {
-  private readonly partitions = new Map<Kind, Map<string, Map<string, unknown>>>();
+  private readonly partitions = new Map<AnyKind, Map<string, Map<string, unknown>>>();
   private readonly pageSize: number;
   onLedger: (ledger: Ledger, old: Ledger | undefined) => void = () => {};
 
@@ -36,7 +41,10 @@ export class MemoryTable {
     this.pageSize = pageSize;
   }
 
-  private rows<K extends Kind>(kind: K, { partition }: Pick<Key, 'partition'>): Map<string, Items[K]> {
+  private rows<Item, Identity>(
+    kind: ItemKind<Item, Identity>,
+    { partition }: Pick<Key, 'partition'>,
+  ): Map<string, Item> {
     const ofKind = this.partitions.get(kind) ?? new Map();
     const rows = ofKind.get(partition) ?? new Map();
     if (rows.size === 0) this.partitions.set(kind, ofKind.set(partition, rows));
@@ -44,28 +52,28 @@ export class MemoryTable {
   }
 
   /** The items in today's places. */
-  all<K extends Kind>(kind: K): Items[K][] {
-    return this.anywhere(kind).filter((item) => !('shared' in item));
+  all<Item>(kind: ItemKind<Item>): Item[] {
+    return this.anywhere<Item>(kind).filter((item) => !isShared(item));
   }
 
-  shared<K extends Kind>(kind: K): Items[K][] {
-    return this.anywhere(kind).filter((item) => 'shared' in item);
+  shared<Item>(kind: ItemKind<Item>): Item[] {
+    return this.anywhere<Item>(kind).filter((item) => isShared(item));
   }
 
-  private anywhere<K extends Kind>(kind: K): Items[K][] {
-    return [...(this.partitions.get(kind)?.values() ?? [])].flatMap((rows) => [...rows.values()] as Items[K][]);
+  private anywhere<Item>(kind: AnyKind): Item[] {
+    return [...(this.partitions.get(kind)?.values() ?? [])].flatMap((rows) => [...rows.values()] as Item[]);
   }
 
   everything(): unknown[] {
-    return [...this.partitions.keys()].flatMap((kind) => this.all(kind));
+    return [...this.partitions.keys()].flatMap((kind) => this.anywhere(kind).filter((item) => !isShared(item)));
   }
 
-  get<K extends Kind>(kind: K, identity: Identity[K]): Items[K] | undefined {
+  get<Item, Identity>(kind: ItemKind<Item, Identity>, identity: NoInfer<Identity>): Item | undefined {
     const key = placeOf(kind, identity);
     return this.rows(kind, key).get(key.sort);
   }
 
-  page<K extends Kind>(kind: K, partition: string, prefix: string, after = '', limit = this.pageSize): Page<Items[K]> {
+  page<Item>(kind: ItemKind<Item>, partition: string, prefix: string, after = '', limit = this.pageSize): Page<Item> {
     const size = Math.min(limit, this.pageSize);
     const rows = this.rows(kind, { partition });
     const keys = [...rows.keys()].filter((key) => key > after && key.startsWith(prefix)).sort();
@@ -73,17 +81,17 @@ export class MemoryTable {
     return { items: keys.slice(0, size).map((key) => must(rows.get(key))), next: keys[size - 1] };
   }
 
-  put<K extends Kind>(kind: K, item: Items[K], guard?: Guard): boolean {
+  put<Item>(kind: ItemKind<Item>, item: NoInfer<Item>, guard?: Guard): boolean {
     const key = placeOf(kind, item);
     const rows = this.rows(kind, key);
     const old = rows.get(key.sort);
     if (!allows(kind, old, item, guard)) return false;
     rows.set(key.sort, item);
-    if (kind === 'ledger') this.onLedger(item as Ledger, old as Ledger | undefined);
+    if (isKind(kind, LEDGER)) this.onLedger(item as Ledger, old as Ledger | undefined);
     return true;
   }
 
-  remove<K extends Kind>(kind: K, item: Items[K], guard?: Guard): boolean {
+  remove<Item>(kind: ItemKind<Item>, item: NoInfer<Item>, guard?: Guard): boolean {
     const key = placeOf(kind, item);
     const rows = this.rows(kind, key);
     if (!allows(kind, rows.get(key.sort), item, guard)) return false;
@@ -92,7 +100,7 @@ export class MemoryTable {
   }
 
   charge(ledger: Ledger, charges: readonly Charge[], maxHolds: bigint, heldAt: number): Charged | undefined {
-    const stored = this.get('ledger', ledger);
+    const stored = this.get(LEDGER, ledger);
     if (stored?.generation !== ledger.generation || stored.holds >= maxHolds) return undefined;
     const counters = [...stored.counters];
     for (const { index, add, atMost } of charges) {
@@ -101,12 +109,12 @@ export class MemoryTable {
       counters[index] = { ...counter, charged: counter.charged + add };
     }
     const held = { holds: stored.holds + 1n, heldSince: stored.heldSince ?? heldAt };
-    this.put('ledger', { ...stored, counters, ...held });
+    this.put(LEDGER, { ...stored, counters, ...held });
     return { ...held, counters: new Map(charges.map(({ index }) => [index, must(counters[index]).charged])) };
   }
 
   applySettlement(ledger: Ledger, settlement: Settlement): boolean {
-    const stored = this.get('ledger', ledger);
+    const stored = this.get(LEDGER, ledger);
     if (stored?.version !== ledger.version) return false;
     const values = [stored.holds, ...stored.counters.map(({ charged }) => charged)];
     const corrections = [settlement.holds, ...settlement.corrections];
@@ -117,16 +125,16 @@ export class MemoryTable {
       )
     )
       return false;
-    return this.put('ledger', settled(stored, settlement));
+    return this.put(LEDGER, settled(stored, settlement));
   }
 
   amend(old: Ledger, ledger: Ledger): boolean {
-    const { open, counters, holds, heldSince, asOf } = this.get('ledger', old) ?? old;
-    return this.put('ledger', { ...ledger, open, counters, holds, heldSince, asOf }, { version: old.version });
+    const { open, counters, holds, heldSince, asOf } = this.get(LEDGER, old) ?? old;
+    return this.put(LEDGER, { ...ledger, open, counters, holds, heldSince, asOf }, { version: old.version });
   }
 
-  addWarning(warning: Warning): void {
-    this.put('warning', { ...warning, count: warning.count + (this.get('warning', warning)?.count ?? 0) });
+  tally<Item extends { count: number }>(kind: ItemKind<Item>, item: NoInfer<Item>): void {
+    this.put(kind, { ...item, count: item.count + (this.get(kind, item)?.count ?? 0) });
   }
 }
 
@@ -134,9 +142,9 @@ export class MemoryTable {
 export type Effect = 'read' | 'write' | 'once';
 export type Send = <Reply>(effect: Effect, label: () => string, apply: () => Reply) => Promise<Reply>;
 
-function nameOf<K extends Kind>(kind: K, item: Identity[K] | Items[K]): string {
+function nameOf<Item, Identity>(kind: ItemKind<Item, Identity>, item: NoInfer<Identity>): string {
   const { partition, sort } = placeOf(kind, item);
-  return `${kind} ${partition}/${sort}`;
+  return `${kind.prefix} ${partition}/${sort}`;
 }
 
 /** A store whose every request goes through `send`, which decides when, and how often, it reaches the table. */
@@ -151,7 +159,7 @@ export function createMemoryStore(table: MemoryTable, send: Send = async (_effec
     page: (kind, partition, prefix, after, limit) =>
       send(
         'read',
-        () => `page ${kind} ${partition}/${prefix} ${after ?? ''}`,
+        () => `page ${kind.prefix} ${partition}/${prefix} ${after ?? ''}`,
         () => table.page(kind, partition, prefix, after, limit),
       ),
     put: (kind, item, guard) =>
@@ -189,11 +197,11 @@ export function createMemoryStore(table: MemoryTable, send: Send = async (_effec
         () => `amend ${ledger.id}`,
         () => table.amend(old, ledger),
       ),
-    addWarning: (warning) =>
+    tally: (kind, item) =>
       send(
         'once',
-        () => `tally ${warning.namespace}`,
-        () => table.addWarning(warning),
+        () => `tally ${nameOf(kind, item)}`,
+        () => table.tally(kind, item),
       ),
   };
   return store;

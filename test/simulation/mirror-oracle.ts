@@ -1,5 +1,7 @@
 // What must be true of mirrors at rest, judged from the clusters' own state.
 
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
 import { amountOf, type LimitName, limitsIn, specOf, type TenantQuota } from './model.ts';
 import { must } from './must.ts';
 import { limitsOfNative } from './native-quotas.ts';
@@ -54,9 +56,9 @@ export function expectMirrors(world: World, quota: TenantQuota, truth: Truth): v
   if (text(actual) !== text(expected)) fail(`they offer [${actual}], and should offer [${expected}]`);
 
   const record = must(
-    world.table.all('quota').find(({ cluster, quota: name }) => cluster === quota.cluster && name === quota.name),
+    world.table.all(QUOTA_RECORD).find(({ cluster, quota: name }) => cluster === quota.cluster && name === quota.name),
   );
-  for (const { member, namespace, parts } of world.table.all('subtotal')) {
+  for (const { member, namespace, parts } of world.table.all(SUBTOTAL)) {
     if (member !== record.member) continue;
     const amounts = [...parts.values()].flat().map(({ usage }) => usage.get('count/resourcequotas')?.nanos ?? 0n);
     const counted = Number(amounts.reduce((sum, nanos) => sum + nanos, 0n)) / 1e9;

@@ -209,7 +209,7 @@ const RECOUNT: Mutation[] = [
   { rule: 'R1 a delete removes the object', edits: [replace('delete-removes-object', 'undefined')] },
   {
     rule: 'R2 before R3',
-    edits: [addAfter('sum-objects', "guard.version = (await store.get('subtotal', identity))?.version;")],
+    edits: [addAfter('sum-objects', 'guard.version = (await store.get(SUBTOTAL, identity))?.version;')],
   },
   { rule: 'R3 refreshes before zeroing', edits: [drop('refresh-before-zeroing')], case: 'flapping-label' },
   {
@@ -259,7 +259,7 @@ const SETTLE: Mutation[] = [
       makeVariable('ledger-read-first'),
       addAfter(
         'holds-read-second',
-        `const later = await context.store.get('ledger', { id });
+        `const later = await readLedger(context, id);
         if (later?.generation === ledger.generation) ledger = later;`,
       ),
     ],
@@ -285,7 +285,7 @@ const SETTLE: Mutation[] = [
     edits: [
       replace(
         'settle-under-version',
-        `await context.store.get('ledger', { id }).then((later) =>
+        `await readLedger(context, id).then((later) =>
           later?.generation === ledger.generation && context.store.applySettlement(later, settlement))`,
       ),
     ],
@@ -314,7 +314,7 @@ const OLD_HOLDS_AND_AUDIT: Mutation[] = [
       addAfter(
         'list-after-stored',
         `for (const object of await readHistory(context.store, { cluster: context.cluster.id, namespace: 'a' })) {
-          if (object.resource === resource) missing.set(keyOf(object), [object]);
+          if (object.resource === resource) missing.set(object.uid, [object]);
         }`,
       ),
     ],
@@ -392,7 +392,10 @@ const UPGRADE: Mutation[] = [
 
 const DYNAMODB: Mutation[] = [
   { rule: 'DynamoDB: A3 generation', edits: [replace('table-generation', orAnyItem)] },
-  { rule: 'DynamoDB: A3 is never repeated', edits: [replace('table-charge-once', 'retrying.send(command)')] },
+  {
+    rule: 'DynamoDB: A3 is never repeated',
+    edits: [replace('table-charge-once', 'table.update(LEDGER, ledger, update)')],
+  },
   { rule: 'DynamoDB: an amendment under the version', edits: [replace('table-amend-version', orAnyItem)] },
   { rule: 'DynamoDB: object rv guard', edits: [replace('table-rv-guard', (it) => `${it}.replace('<', '<>')`)] },
   { rule: 'DynamoDB: S4 raises only what is still lower', edits: [drop('table-raise-if-lower')] },

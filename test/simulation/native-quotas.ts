@@ -2,15 +2,14 @@
 // plugin that enforces it, and the garbage collector.
 
 import { QUOTA_LABEL } from '../../shared/deployment/kubernetes-names.ts';
-import type { ObservedObject } from '../../shared/quota/ledger/items.ts';
+import type { ObservedObject } from '../../shared/quota/ledger/observed-objects.ts';
 import type { ScopeRequirement } from '../../shared/quota/spec/scopes.ts';
 import type { OwnedObjects } from '../../shared/quota/status/owned-objects.ts';
 import { USAGE_VERSION } from '../../shared/quota/usage/footprint.ts';
 import { RESOURCE_QUOTA } from '../../shared/quota/usage/kinds/resource-quota.ts';
 import type { ApiServer } from './api-server.ts';
 import type { Call } from './cluster-client.ts';
-import type { Thing } from './model.ts';
-import { amountOf, type LimitName, type Write } from './model.ts';
+import { amountOf, type LimitName, type Thing, type Write } from './model.ts';
 import { must } from './must.ts';
 import { asRead, nameOfLimit } from './translate.ts';
 import { longWhile } from './weather.ts';

@@ -1,4 +1,4 @@
-import { ChargeNotAppliedError } from '../../shared/quota/table/store.ts';
+import { ChargeNotAppliedError } from '../../shared/quota/ledger/store.ts';
 import type { Effect, Send } from './memory-store.ts';
 import { InjectedFault, type Process } from './scheduler.ts';
 import { longWhile } from './weather.ts';

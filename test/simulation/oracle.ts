@@ -1,5 +1,5 @@
 import { memberIdOf } from '../../shared/quota/ledger/ids.ts';
-import type { Ledger } from '../../shared/quota/ledger/items.ts';
+import { LEDGER, type Ledger } from '../../shared/quota/ledger/ledger.ts';
 import {
   amountOf,
   type LimitName,
@@ -159,7 +159,7 @@ export class Oracle {
         `Overshoot: a grant of ${quota.name} takes ${bound.limit} to ${total} of ${bound.hard}`,
       );
     }
-    for (const ledger of this.world.table.all('ledger')) this.inspect(ledger);
+    for (const ledger of this.world.table.all(LEDGER)) this.inspect(ledger);
   }
 
   /** The review is not going to answer that the request is allowed. */
@@ -208,7 +208,7 @@ export class Oracle {
     this.reconsider();
     for (const above of joined) this.carry(quota, above);
     if (generation > previous) this.takeCensus(account, previous);
-    for (const ledger of this.world.table.all('ledger')) this.inspect(ledger);
+    for (const ledger of this.world.table.all(LEDGER)) this.inspect(ledger);
   }
 
   /** Finds an overshoot one request early: an open ledger must not have room on offer that is in use. */

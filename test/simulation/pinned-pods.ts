@@ -1,5 +1,6 @@
 // A pod that is pinned to a node is charged to that node's classes alone, while nodes join, change and leave.
 
+import { CHECKPOINT } from '../../shared/quota/watch/checkpoint.ts';
 import type { Result } from './api-server.ts';
 import { runAuditOf } from './functions.ts';
 import type { Spec, State } from './model.ts';
@@ -27,7 +28,7 @@ export async function pinnedPodsCountOnTheirNodes(story: Story): Promise<void> {
   await applyClasses(story);
   // The forwarder has begun to watch the nodes.
   const positions = new Map([['nodes', { rv: server.rv, since: server.rv }]]);
-  world.table.put('checkpoint', { cluster: server.id, version: world.unique(), positions });
+  world.table.put(CHECKPOINT, { cluster: server.id, version: world.unique(), positions });
 
   /** Either the event arrives, or it is lost and an audit follows. */
   async function setNode(name: string, model?: string): Promise<void> {

@@ -1,5 +1,7 @@
 // Races that random schedules seldom reach.
 
+import { QUOTA_LIST_VERSION } from '../../shared/quota/accounting/quota-list.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
 import { expectCurrentLists } from './convergence.ts';
 import { runAuditOf } from './functions.ts';
 import { must } from './must.ts';
@@ -40,7 +42,7 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9 } } });
     await server.create(self, 'a', 'pods', 'p', { size: 1 });
     await world.scheduler.sleep(self, 1000);
-    world.weather = { ...CALM, failing: 'put quotaListVersion' };
+    world.weather = { ...CALM, failing: `put ${QUOTA_LIST_VERSION.prefix}` };
     await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9, storage: 9 } } });
     // The next relist would mend the lists too, but they must not wait for it.
     await world.scheduler.sleep(self, 30_000);
@@ -52,13 +54,13 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9 } } });
     for (const name of ['p', 'q', 'r', 's']) await server.create(self, 'a', 'pods', name, { size: 1 });
     await world.scheduler.sleep(self, 1000);
-    const old = must(world.table.get('quotaListVersion', { clusterName: 'one' }));
+    const old = must(world.table.get(QUOTA_LIST_VERSION, { clusterName: 'one' }));
     const lists = new Map(world.quotaLists);
     world.quotaLists.clear();
     await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 9, storage: 9 } } });
     // The environments that sat idle meanwhile come back, together with a late copy of the version that they know.
     for (const [key, list] of lists) world.quotaLists.set(key, list);
-    world.table.put('quotaListVersion', old);
+    world.table.put(QUOTA_LIST_VERSION, old);
   },
 
   async holdFromAnOldCache(story) {
@@ -74,7 +76,7 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await applyQuotas(story, { x: spec });
     world.scheduler.now += 20 * 60_000;
     await runAuditOf(server, self, true);
-    world.weather = { ...CALM, failing: 'remove hold' };
+    world.weather = { ...CALM, failing: `remove ${HOLD.prefix}` };
     await createSome();
   },
 

@@ -1,11 +1,12 @@
 // The promise that a request which is refused holds next to no room. Each scene has a client that is refused and tries
 // again, and a neighbour who must still get the room that is free.
 
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import type { ApiServer, Result } from './api-server.ts';
 import type { Spec } from './model.ts';
 import { must } from './must.ts';
-import type { Story } from './story.ts';
-import { applyQuotas, expectThat } from './story.ts';
+import { applyQuotas, expectThat, type Story } from './story.ts';
 import type { World } from './world.ts';
 
 /** Within this time no hold is old enough to be checked, so all room that comes back was never reserved. */
@@ -18,7 +19,7 @@ function podsIn({ things }: ApiServer, namespace: string): number {
 }
 
 function reservedOf({ table }: World, quota: string): number {
-  const { counters } = must(table.all('ledger').find(({ members }) => members[0]?.quota === quota));
+  const { counters } = must(table.all(LEDGER).find(({ members }) => members[0]?.quota === quota));
   const { charged, used } = must(counters[0]);
   return Number(charged) / 1000 - Number(used.nanos) / 1e9;
 }
@@ -220,7 +221,7 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     }
     await Promise.all(creating);
     await world.scheduler.sleep(self, 1000);
-    const left = world.table.all('hold').length;
+    const left = world.table.all(HOLD).length;
     expectThat(world, left === 0, `${left} holds are left by requests that the other quota refused`);
   },
 

@@ -1,5 +1,9 @@
 // An administrator edits many live quotas at once. The events reach a few workers through a queue, as they do on AWS.
 
+import { TASK } from '../../shared/quota/accounting/tasks.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
+import { isKind } from '../../shared/quota/table/item-kind.ts';
 import type { ApiServer, Change } from './api-server.ts';
 import { expectExact, liveQuotas } from './convergence.ts';
 import { createDice } from './dice.ts';
@@ -58,7 +62,8 @@ function meterTable({ table }: World, cost: Cost): void {
   table.remove = (kind, item, guard) => counted(() => remove(kind, item, guard));
   table.amend = (...args) => counted(() => amend(...args), true);
   table.applySettlement = (...args) => counted(() => applySettlement(...args), true);
-  table.put = (kind, item, guard) => counted(() => put(kind, item, guard), kind === 'quota' || kind === 'ledger');
+  table.put = (kind, item, guard) =>
+    counted(() => put(kind, item, guard), isKind(kind, QUOTA_RECORD) || isKind(kind, LEDGER));
   table.page = (kind, ...where) => {
     const found = counted(() => page(kind, ...where));
     cost.queriedItems += found.items.length;
@@ -130,7 +135,7 @@ export async function reorganise(before: Organisation, after: Organisation, seed
       while (!isReady() && scheduler.now < start + GIVE_UP_MS) await scheduler.sleep(self, 100);
       cost.readyMs = scheduler.now - start;
     });
-    const isBusy = (): boolean => administrator.alive || world.table.all('task').length > 0;
+    const isBusy = (): boolean => administrator.alive || world.table.all(TASK).length > 0;
     await world.finish('forwarder', async (self) => {
       while (isBusy() && scheduler.now < start + GIVE_UP_MS) {
         for (const send of queues.values()) send('heartbeat');

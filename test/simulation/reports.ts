@@ -1,7 +1,9 @@
 // What Bursar tells its users, read at no cost in steps. The judges learn nothing else from the product.
 
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
 import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
+import { METER, METER_DAY } from '../../shared/quota/meter/records.ts';
 import { budgetFigures } from '../../shared/quota/status/budgets.ts';
 import { guaranteeCondition, readParents } from '../../shared/quota/status/tree.ts';
 import type { ApiServer } from './api-server.ts';
@@ -15,8 +17,8 @@ export async function reportedUsage(
   quota: string,
 ): Promise<Map<string, number>> {
   const name = { clusterName, quota };
-  const [record, meter] = [world.table.get('quota', name), world.table.get('meter', name)];
-  const days = world.table.all('meterDay').filter((day) => day.clusterName === clusterName && day.quota === quota);
+  const [record, meter] = [world.table.get(QUOTA_RECORD, name), world.table.get(METER, name)];
+  const days = world.table.all(METER_DAY).filter((day) => day.clusterName === clusterName && day.quota === quota);
   const until = Math.max(meter?.recordedUntil ?? 0, ...days.map((day) => day.recordedUntil));
   const recent = record === undefined ? [] : await measureUnrecorded(onlookerOf(world), record, until);
   const usage = new Map<string, number>();
@@ -30,7 +32,7 @@ export async function reportedSpending(
   { world, name: clusterName }: ApiServer,
   { name }: TenantQuota,
 ): Promise<number> {
-  const ledger = world.table.get('quota', { clusterName, quota: name })?.applied?.ledger;
+  const ledger = world.table.get(QUOTA_RECORD, { clusterName, quota: name })?.applied?.ledger;
   const figures = ledger === undefined ? undefined : await settle(onlookerOf(world), ledger);
   return Number(figures && budgetFigures(figures, 'Enforce', world.clock()).budgets?.[0]?.spent.hours?.cpu);
 }
@@ -40,7 +42,8 @@ export async function isSaidToBeGuaranteed(
   { world, name: clusterName }: ApiServer,
   quota: TenantQuota,
 ): Promise<boolean> {
-  const record = world.table.get('quota', { clusterName, quota: quota.name });
-  const parents = record === undefined ? [] : await readParents(onlookerOf(world), world.table.all('quota'), record);
+  const record = world.table.get(QUOTA_RECORD, { clusterName, quota: quota.name });
+  const parents =
+    record === undefined ? [] : await readParents(onlookerOf(world), world.table.all(QUOTA_RECORD), record);
   return guaranteeCondition(toQuota(quota), parents).status === 'True';
 }

@@ -1,6 +1,8 @@
 import { recount } from '../../shared/quota/accounting/recount.ts';
-import type { Kind } from '../../shared/quota/ledger/items.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
+import type { AnyKind } from '../../shared/quota/table/item-kind.ts';
 import type { ApiServer, Change } from './api-server.ts';
 import { beatEverywhere, liveQuotas } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
@@ -19,7 +21,7 @@ export type SmallCase = {
   /** The sizes of the pods that exist, which are named by their index. */
   pods?: number[];
   /** Kinds of item that the race only reads. Their reads commute with everything, so they are not reordered. */
-  constant: Kind[];
+  constant: AnyKind[];
   /** Too large for `npm test`. */
   slow?: true;
   race: Record<string, (scene: Scene, self: Process) => Promise<unknown>>;
@@ -80,7 +82,11 @@ class Scene {
   /** Under the record as it is now, however long the recount takes. */
   recount(self: Process): Promise<void> {
     const { server } = this;
-    return recount(dependenciesOf(server, self).contextFor(server.id), must(server.world.table.all('quota')[0]), 'a');
+    return recount(
+      dependenciesOf(server, self).contextFor(server.id),
+      must(server.world.table.all(QUOTA_RECORD)[0]),
+      'a',
+    );
   }
 
   pause(self: Process, ms = 0): Promise<void> {
@@ -89,12 +95,12 @@ class Scene {
 
   settle(self: Process) {
     const { world } = this.server;
-    return settle(contextOf(world, self), must(world.table.all('ledger').at(-1)).id);
+    return settle(contextOf(world, self), must(world.table.all(LEDGER).at(-1)).id);
   }
 
   async settleAll(self: Process): Promise<void> {
     const { world } = this.server;
-    for (const { id } of world.table.all('ledger')) await settle(contextOf(world, self), id);
+    for (const { id } of world.table.all(LEDGER)) await settle(contextOf(world, self), id);
   }
 }
 

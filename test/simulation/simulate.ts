@@ -1,4 +1,5 @@
 import type { Thresholds } from '../../shared/quota/ledger/context.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
 import { budgets, CLASS_STORIES } from './budgets.ts';
 import { burst } from './burst.ts';
 import { deploy } from './deploy.ts';
@@ -67,7 +68,7 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
   await schedule(world).catch((fault: unknown) => world.scheduler.vet(fault));
   world.count('schedules');
   world.count('steps', world.scheduler.taken);
-  if (world.table.all('subtotal').some(({ parts }) => parts.size > 1)) world.count('schedulesWithSplitSubtotals');
+  if (world.table.all(SUBTOTAL).some(({ parts }) => parts.size > 1)) world.count('schedulesWithSplitSubtotals');
   const reason = world.scheduler.failure;
   return {
     counts,

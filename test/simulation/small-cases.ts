@@ -1,7 +1,11 @@
 // Races small enough to try in every order. Each sets a scene at rest, then starts a few processes.
 
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { OBSERVED_NAMESPACE } from '../../shared/quota/accounting/observed-namespace.ts';
+import { QUOTA_LIST_VERSION } from '../../shared/quota/accounting/quota-list.ts';
 import { relistNamespace } from '../../shared/quota/accounting/relist.ts';
-import type { Kind } from '../../shared/quota/ledger/items.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
+import type { AnyKind } from '../../shared/quota/table/item-kind.ts';
 import { query } from '../../shared/quota/table/store.ts';
 import { forbidRaises } from './burst.ts';
 import { REST_MS } from './convergence.ts';
@@ -10,8 +14,8 @@ import { dependenciesOf, runHeartbeat } from './functions.ts';
 import type { SmallCase } from './scene.ts';
 import { UPGRADE_CASES } from './upgrade-cases.ts';
 
-const QUOTA: Kind[] = ['quotaListVersion', 'quota'];
-const QUOTA_AND_NAMESPACES: Kind[] = [...QUOTA, 'namespace', 'heartbeat'];
+const QUOTA: AnyKind[] = [QUOTA_LIST_VERSION, QUOTA_RECORD];
+const QUOTA_AND_NAMESPACES: AnyKind[] = [...QUOTA, OBSERVED_NAMESPACE, HEARTBEAT];
 
 const settling: SmallCase['race'][string] = (scene, self) => scene.settle(self);
 
@@ -139,7 +143,7 @@ export const SMALL_CASES: Record<string, SmallCase> = {
       },
       async relist(scene, self) {
         const context = dependenciesOf(scene.server, self).contextFor(scene.server.id);
-        const records = await query(context.store, 'quota', scene.server.id);
+        const records = await query(context.store, QUOTA_RECORD, scene.server.id);
         await relistNamespace(context, { cluster: scene.server.id, namespace: 'a' }, ['pods'], records);
         await scene.recount(self);
       },

@@ -1,7 +1,8 @@
 // The model in the product's terms.
 
 import { fromCount, ONE } from '../../shared/kubernetes/quantity.ts';
-import type { ObservedNamespace, ObservedObject } from '../../shared/quota/ledger/items.ts';
+import type { ObservedNamespace } from '../../shared/quota/accounting/observed-namespace.ts';
+import type { ObservedObject } from '../../shared/quota/ledger/observed-objects.ts';
 import { type Limit, limitsOf } from '../../shared/quota/spec/limits.ts';
 import type { Quota } from '../../shared/quota/spec/quota.ts';
 import type { QuotaGrant } from '../../shared/quota/spec/quota-grant.ts';
@@ -10,8 +11,15 @@ import { tenantQuotaSchema } from '../../shared/quota/spec/tenant-quota.ts';
 import { FINISHED_POD_USAGE, type Footprint, USAGE_VERSION, usageOf } from '../../shared/quota/usage/footprint.ts';
 import { withTimes } from '../../shared/quota/usage/kinds/pod-run.ts';
 import { salvageFootprint } from '../../shared/quota/usage/salvage.ts';
-import type { Grant } from './model.ts';
-import { isReleasableState, type LimitName, limitsIn, type Spec, type TenantQuota, type Thing } from './model.ts';
+import {
+  type Grant,
+  isReleasableState,
+  type LimitName,
+  limitsIn,
+  type Spec,
+  type TenantQuota,
+  type Thing,
+} from './model.ts';
 import { must } from './must.ts';
 import { podManifestOf } from './pod-manifest.ts';
 

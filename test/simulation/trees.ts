@@ -1,14 +1,14 @@
 // The promises of parents, guarantees and grants: each level's limit holds, a refusal leaves nothing reserved, siblings
 // never take a guarantee, and a grant binds by the clock.
 
-import { quotaPartition } from '../../shared/quota/ledger/keys.ts';
-import { placeOf } from '../../shared/quota/ledger/places.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { placeOf, quotaPartition } from '../../shared/quota/ledger/places.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import type { ApiServer, Result } from './api-server.ts';
 import { liveQuotas } from './convergence.ts';
 import type { Spec, Thing } from './model.ts';
 import { must } from './must.ts';
-import type { Story } from './story.ts';
-import { applyQuotas, expectThat } from './story.ts';
+import { applyQuotas, expectThat, type Story } from './story.ts';
 import { CALM } from './weather.ts';
 
 const team = (tenant: string, pods: number, more: Partial<Spec> = {}): Spec => ({
@@ -51,7 +51,7 @@ async function expectStored(story: Story, namespaces: readonly string[], expecte
 const times = (count: number, ...namespaces: string[]): string[] => Array<string[]>(count).fill(namespaces).flat();
 
 function expectNoHolds({ world }: Story): void {
-  expectThat(world, world.table.all('hold').length === 0, 'a refusal at one level has left room reserved at another');
+  expectThat(world, world.table.all(HOLD).length === 0, 'a refusal at one level has left room reserved at another');
 }
 
 export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
@@ -134,7 +134,7 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
     const slow = createAll(story, times(3, 'a'));
     await pause(story, 500);
     // The parent's first attempt to copy the team's holds may fail.
-    const place = placeOf(must(world.table.get('quota', { clusterName: server.name, quota: 'x' })));
+    const place = placeOf(must(world.table.get(QUOTA_RECORD, { clusterName: server.name, quota: 'x' })));
     world.weather = { ...CALM, failing: world.dice.pick([undefined, `page hold ${quotaPartition(place)}/a`]) };
     await applyTree(story, { x: team('oil', 9) });
     await Promise.all([slow, createAll(story, times(2, 'a', 'b'))]);
@@ -146,7 +146,7 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
     const { world, server, self } = story;
     await applyTree(story, { p: { tenants: [], hard: { pods: 3 } }, x: team('oil', 9) });
     await pause(story, world.dice.between(0, 3000));
-    const countOfParent = () => world.table.get('quota', { clusterName: server.name, quota: 'p' })?.enforcing?.id;
+    const countOfParent = () => world.table.get(QUOTA_RECORD, { clusterName: server.name, quota: 'p' })?.enforcing?.id;
     const earlier = countOfParent();
     server.apply('p', { tenants: [], hard: { pods: 3, storage: 3 } });
     // A volume gets in after the parent's own count and before the child's webhook covers it, and its event is lost.

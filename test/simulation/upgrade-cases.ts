@@ -3,6 +3,7 @@
 import { recount } from '../../shared/quota/accounting/recount.ts';
 import { relistNamespace } from '../../shared/quota/accounting/relist.ts';
 import { publish } from '../../shared/quota/enrolment/publish.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
 import { EarlierRelease } from './earlier-release.ts';
 import { contextOf, dependenciesOf, workerOf } from './functions.ts';
@@ -25,7 +26,7 @@ export const UPGRADE_CASES: Record<string, SmallCase> = {
       review: (scene, self) => scene.interrupt(self, () => scene.create(self, 'p')),
       async upgrade({ server: { world } }, self) {
         const context = workerOf(world, contextOf(world, self));
-        await settle(context, must(await context.store.get('quota', { clusterName: 'one', quota: 'x' })).member);
+        await settle(context, must(await context.store.get(QUOTA_RECORD, { clusterName: 'one', quota: 'x' })).member);
       },
     },
   },
@@ -36,7 +37,7 @@ export const UPGRADE_CASES: Record<string, SmallCase> = {
         const { server } = scene;
         const { world } = server;
         const context = dependenciesOf(server, self).contextFor(server.id);
-        const record = must(world.table.all('quota')[0]);
+        const record = must(world.table.all(QUOTA_RECORD)[0]);
         await scene.interrupt(self, async () => {
           await scene.create(self, 'p');
           await relistNamespace(context, { cluster: server.id, namespace: 'a' }, ['pods'], [record]);
@@ -53,7 +54,7 @@ export const UPGRADE_CASES: Record<string, SmallCase> = {
         const { server } = scene;
         const { world } = server;
         const context = dependenciesOf(server, self).contextFor(server.id);
-        const record = must(world.table.all('quota')[0]);
+        const record = must(world.table.all(QUOTA_RECORD)[0]);
         world.earlier?.finish();
         world.scheduler.spawn('review', (other) => scene.interrupt(other, () => scene.create(other, 'p')));
         await publish(context, record.member, [record], true);

@@ -1,13 +1,14 @@
 // The promise that a waiting pod which fits is released, in its turn. No audit runs in these stories, unless they say so.
 
-import { updateQueue } from '../../shared/quota/accounting/waiters.ts';
+import { updateQueue, WAITER } from '../../shared/quota/accounting/waiters.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { OBSERVED_OBJECT } from '../../shared/quota/ledger/observed-objects.ts';
 import type { ApiServer } from './api-server.ts';
 import { runAuditOf, TIMING } from './functions.ts';
 import { createMemoryStore } from './memory-store.ts';
 import type { Spec, State, Thing } from './model.ts';
 import { must } from './must.ts';
-import type { Story } from './story.ts';
-import { addCluster, applyQuotas, expectThat } from './story.ts';
+import { addCluster, applyQuotas, expectThat, type Story } from './story.ts';
 
 const waits = (hard: Spec['hard'], more: Partial<Spec> = {}): Spec => ({
   tenants: ['oil', 'gas'],
@@ -71,14 +72,14 @@ export const WAITING_STORIES: Record<string, (story: Story) => Promise<void>> = 
     await createGated(story, 'twice', { size: 2 });
     await pause(story);
     expectRunning(story, '');
-    expectThat(world, world.table.all('hold').length === 0, 'room is held for a pod that does not fit');
+    expectThat(world, world.table.all(HOLD).length === 0, 'room is held for a pod that does not fit');
   },
 
   async lateEventsLeaveTheQueueTrue(story) {
     const { world, server } = story;
     const store = createMemoryStore(world.table);
-    const queued = (): string[] => world.table.all('waiter').map(({ name }) => name);
-    const observed = (name: string) => must(world.table.all('object').find((object) => object.name === name));
+    const queued = (): string[] => world.table.all(WAITER).map(({ name }) => name);
+    const observed = (name: string) => must(world.table.all(OBSERVED_OBJECT).find((object) => object.name === name));
     await applyQuotas(story, { x: waits({ pods: 1 }) });
     for (const name of ['first', 'second', 'third']) {
       await createGated(story, name);

@@ -1,8 +1,8 @@
+import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/accounting/quota-list.ts';
 import type { Caches } from '../../shared/quota/admission/review.ts';
-import { createQuotaListCache, type QuotaListCache } from '../../shared/quota/enrolment/update-record.ts';
 import type { Thresholds } from '../../shared/quota/ledger/context.ts';
-import type { ObservedObject } from '../../shared/quota/ledger/items.ts';
 import type { Membership } from '../../shared/quota/ledger/membership.ts';
+import type { ObservedObject } from '../../shared/quota/ledger/observed-objects.ts';
 import { ApiServer, type Change } from './api-server.ts';
 import type { Dice } from './dice.ts';
 import type { EarlierRelease } from './earlier-release.ts';

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
+import { OBSERVED_OBJECT } from '../../shared/quota/ledger/observed-objects.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
@@ -44,8 +45,8 @@ test('a new epoch on kube-system has the cluster counted afresh', async ({ sandb
   await ledger.closeGaps();
   const before = await ledger.record(tenant.name);
   // As after a restore: the table knows of the pod at an `rv` that the cluster has yet to reach.
-  const object = await ledger.store.get('object', { ...before, ...lost.metadata, resource: 'pods' });
-  await ledger.store.put('object', { ...object, rv: 10n ** 12n });
+  const object = await ledger.store.get(OBSERVED_OBJECT, { ...before, ...lost.metadata, resource: 'pods' });
+  await ledger.store.put(OBSERVED_OBJECT, { ...object, rv: 10n ** 12n });
   await cluster.remove(lost);
   await sandbox.function('audit', cluster.name).run({ relist: true });
   expect((await cluster.status(tenant.name)).used).toEqual({ pods: '2' });

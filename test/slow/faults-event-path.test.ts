@@ -1,5 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { TASK } from '../../shared/quota/accounting/tasks.ts';
+import { FORMER_MEMBER } from '../../shared/quota/enrolment/former-member.ts';
+import { CHECKPOINT } from '../../shared/quota/watch/checkpoint.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
@@ -21,7 +25,7 @@ test('forwarder runs that overlap, or leave a pause between them, lose no change
   await ledger.closeGaps();
   await sandbox.function('audit').stop();
   const identity = await ledger.record(name);
-  const position = async () => (await ledger.store.get('checkpoint', identity)).positions.get('pods');
+  const position = async () => (await ledger.store.get(CHECKPOINT, identity)).positions.get('pods');
   const positions = [await position()];
 
   const forwarder = sandbox.function('forwarder');
@@ -134,7 +138,7 @@ test('poison events reach the dead letters, and the rest of their batch goes thr
       .deadLetters()
       .map(({ body }) => JSON.parse(body).id);
   await eventually(() => expect(deadIds().sort()).toEqual(['unreadable', 'unstorable']));
-  expect((await ledger.store.get('heartbeat', { clusterName: cluster.name })).sentAt).toBeLessThanOrEqual(Date.now());
+  expect((await ledger.store.get(HEARTBEAT, { clusterName: cluster.name })).sentAt).toBeLessThanOrEqual(Date.now());
 });
 
 test('an emptied table admits nothing past a limit, and is rebuilt with no human step', async ({
@@ -185,11 +189,11 @@ test("a deleted quota's webhook and items are removed, but for its meter", async
   expect(await kindsLeft()).toEqual(['former', 'ledger', 'task']);
 
   // The empty ledger and the note of the quota's partitions are kept for 15 minutes, so bring their ends forward.
-  const former = await ledger.store.get('formerMember', { clusterName: cluster.name, member });
-  await ledger.store.put('formerMember', { ...former, at: 0 });
+  const former = await ledger.store.get(FORMER_MEMBER, { clusterName: cluster.name, member });
+  await ledger.store.put(FORMER_MEMBER, { ...former, at: 0 });
   await sandbox.function('audit').run({ relist: true });
-  const task = await ledger.store.get('task', { clusterName: cluster.name, work: { kind: 'ledger', ledger: member } });
-  await ledger.store.put('task', { ...task, dueAt: 0 });
+  const task = await ledger.store.get(TASK, { clusterName: cluster.name, work: { kind: 'ledger', ledger: member } });
+  await ledger.store.put(TASK, { ...task, dueAt: 0 });
   await eventually(async () => expect(await kindsLeft()).toEqual([]));
   // Spending outlives its quota.
   expect(await ledger.keysWith(name)).toEqual([`meter#${cluster.name} ${name}`]);

@@ -1,6 +1,7 @@
 // How much work one event causes. Other tests' quotas share the sandbox, so only the requests that name these count.
 
 import { expect } from 'vitest';
+import { TASK } from '../../shared/quota/accounting/tasks.ts';
 import { query } from '../../shared/quota/table/store.ts';
 import { kindOf, tableCalls } from '../bench/units.ts';
 import { test } from '../support/e2e.ts';
@@ -11,7 +12,7 @@ import { pod, tenantQuota, uniqueName } from '../support/objects.ts';
 const mentions = (call, words: string[]) => words.some((word) => JSON.stringify(call.input).includes(word));
 
 async function tasksOf(probe, ...words: string[]) {
-  const tasks = await query(probe.store, 'task', 'cluster-1');
+  const tasks = await query(probe.store, TASK, 'cluster-1');
   return tasks.filter(({ work }) => words.some((word) => JSON.stringify(work).includes(word)));
 }
 
@@ -72,7 +73,7 @@ test('no task outlasts pods that were deleted with a long grace, or their quota'
   expect(left.length).toBeLessThanOrEqual(2);
   for (const task of left) {
     expect(task.dueAt).toBeLessThanOrEqual(Date.now() + 60_000);
-    await probe.store.put('task', { ...task, dueAt: 0 });
+    await probe.store.put(TASK, { ...task, dueAt: 0 });
   }
   await eventually(async () => expect(await graces()).toEqual([]));
 });

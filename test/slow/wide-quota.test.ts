@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { LEASE } from '../../shared/quota/accounting/lease.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
@@ -27,7 +28,7 @@ test("beside one worker's long turn, the others write none of the quota's views 
   const { store } = probeLedger(sandbox);
   const job = { clusterName: cluster.name, job: `copies#${name}` };
   const lease = { ...job, version: 'another', expiresAt: Date.now() + 600_000 };
-  await eventually(async () => expect(await store.put('lease', lease, { version: undefined })).toBe(true));
+  await eventually(async () => expect(await store.put(LEASE, lease, { version: undefined })).toBe(true));
   await cluster.remove(only);
   await cluster.settled(name, { pods: '0' });
   await eventually(async () => expect(await offered()).toEqual(['1']));
@@ -35,6 +36,6 @@ test("beside one worker's long turn, the others write none of the quota's views 
   await eventually(() => expect(sandbox.queue().consumed('Heartbeat')).toBeGreaterThan(heartbeats + 2));
   expect(await shown()).toEqual(['1']);
 
-  await store.remove('lease', lease);
+  await store.remove(LEASE, lease);
   await eventually(async () => expect(await shown()).toEqual(['0']));
 });

@@ -1,29 +1,33 @@
 import { expect } from 'vitest';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { createDynamoStore } from '../../shared/quota/ledger/dynamo-store.ts';
+import { HOLD } from '../../shared/quota/ledger/holds.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { placeOf, readAt } from '../../shared/quota/ledger/places.ts';
-import { createDynamoStore } from '../../shared/quota/table/dynamo-table.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { eventually } from './eventually.ts';
 
 /** Reads what the table holds about one cluster. */
 export function probeLedger(sandbox: Sandbox, clusterName = 'cluster-1') {
   const client = { ...sandbox.aws, endpoint: sandbox.dynamodb.endpoint };
   const store = createDynamoStore(sandbox.installation.table, { client });
-  const record = (quota: string) => store.get('quota', { clusterName, quota });
+  const record = (quota: string) => store.get(QUOTA_RECORD, { clusterName, quota });
 
   async function holds(quota: string) {
-    return readAt(store, 'hold', placeOf(await record(quota)));
+    return readAt(store, HOLD, placeOf(await record(quota)));
   }
 
   /** The counters of the limits that the quota states, in thousandths. */
   async function charged(quota: string) {
-    const { counters } = await store.get('ledger', { id: (await record(quota)).applied.ledger });
+    const { counters } = await store.get(LEDGER, { id: (await record(quota)).applied.ledger });
     const stated = counters.filter(({ limit }) => limit.kind === 'resource' || limit.kind === 'allocation');
     return Object.fromEntries(stated.map((counter) => [counter.limit.key, Number(counter.charged)]));
   }
 
   async function nextHeartbeat() {
     const now = Date.now();
-    await eventually(async () => expect((await store.get('heartbeat', { clusterName })).sentAt).toBeGreaterThan(now));
+    await eventually(async () => expect((await store.get(HEARTBEAT, { clusterName })).sentAt).toBeGreaterThan(now));
   }
 
   /** Has the audit make up for the gap that each new watch starts with, so that none is left to start a relist. */

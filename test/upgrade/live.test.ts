@@ -6,7 +6,7 @@ import { createClient } from '../../sandbox/kubernetes/client.ts';
 import { type Sandbox, startSandbox } from '../../sandbox/sandbox.ts';
 import { bundleFolder, PACKAGE_ROOT } from '../../scripts/paths.mjs';
 import { API_VERSION } from '../../shared/deployment/kubernetes-names.ts';
-import { KEY_PREFIXES } from '../../shared/quota/table/attributes.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { FORMAT } from '../../shared/quota/table/rows.ts';
 import { eventually } from '../support/eventually.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
@@ -70,7 +70,7 @@ function keepCreating(
 
 /** The names of the quotas whose records are not in today's format. */
 async function earlierQuotas(sandbox: Sandbox): Promise<string[]> {
-  const records = (await sandbox.dynamodb.items()).filter(({ pk }) => pk.S.startsWith(`${KEY_PREFIXES.quota}#`));
+  const records = (await sandbox.dynamodb.items()).filter(({ pk }) => pk.S.startsWith(`${QUOTA_RECORD.prefix}#`));
   return records.filter(({ f }) => Number(f.N) !== FORMAT).map(({ sk }) => sk.S);
 }
 

@@ -1,16 +1,20 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { QuotaListCache } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { ObservedNamespace, ObservedObject, QuotaRecord } from '../ledger/items.ts';
+import type { Covered } from '../ledger/holds.ts';
+import { type ObservedObject, readObject } from '../ledger/observed-objects.ts';
 import { placeOf } from '../ledger/places.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
+import { SUBTOTAL } from '../ledger/subtotal.ts';
+import { prefixesOf } from '../ledger/subtotal-parts.ts';
 import { ContentionError } from '../table/store.ts';
+import type { ClusterContext } from './cluster-context.ts';
 import { isCut } from './cut-labels.ts';
-import { readObject, writeObjects } from './observe.ts';
-import type { Covered, RecountHints } from './recount.ts';
+import { writeObjects } from './observe.ts';
+import { OBSERVED_NAMESPACE, type ObservedNamespace } from './observed-namespace.ts';
+import type { QuotaListCache } from './quota-list.ts';
+import type { RecountHints } from './recount.ts';
 import { recountMany } from './recount-many.ts';
 import { relistNamespace } from './relist.ts';
 import { selects } from './selection.ts';
-import { prefixesOf } from './sum-objects.ts';
 import { schedule } from './tasks.ts';
 import { isReleasable } from './waiters.ts';
 
@@ -43,9 +47,7 @@ async function formerQuotas(
 ): Promise<QuotaRecord[]> {
   if (!isCut(formerly.labels)) return records.filter((record) => selects(record, formerly));
   const { namespace } = formerly;
-  const subtotals = await mapConcurrently(records, (record) =>
-    store.get('subtotal', { ...placeOf(record), namespace }),
-  );
+  const subtotals = await mapConcurrently(records, (record) => store.get(SUBTOTAL, { ...placeOf(record), namespace }));
   return records.filter((_, index) => subtotals[index] !== undefined);
 }
 
@@ -71,17 +73,17 @@ async function storeChanges(
 ): Promise<{ recounts: [QuotaRecord, RecountHints][]; unselected: boolean }> {
   const { store, cluster } = context;
   const identity = { cluster: cluster.id, namespace };
-  const formerly = state && (await store.get('namespace', identity));
+  const formerly = state && (await store.get(OBSERVED_NAMESPACE, identity));
   const former = formerly ? await formerQuotas(context, records, formerly) : [];
-  if (state !== undefined) await store.put('namespace', state, 'newer');
-  const current = records.length === 0 ? undefined : await store.get('namespace', identity);
+  if (state !== undefined) await store.put(OBSERVED_NAMESPACE, state, 'newer');
+  const current = records.length === 0 ? undefined : await store.get(OBSERVED_NAMESPACE, identity);
   const concerned = records.filter((record) => selects(record, current) || former.includes(record));
 
   // The recount goes ahead even if no object was newer, because an earlier delivery may have died right here.
   if (concerned.length > 0) await writeObjects(context, objects, concerned);
   else if (records.length > 0) await storeLateEnds(context, objects);
   for (const listed of state === undefined ? [] : concerned.filter((record) => selects(record, current))) {
-    const record = await store.get('quota', listed);
+    const record = await store.get(QUOTA_RECORD, listed);
     if (record !== undefined) await relistNamespace(context, identity, record.counted, [record, ...concerned]);
   }
   const touched = state === undefined ? prefixesOf(objects) : undefined;

@@ -1,16 +1,28 @@
 // A lease only saves work. Nothing in the protocol depends on a single run of any job.
 
+import * as z from 'zod';
 import type { Context } from '../ledger/context.ts';
-import type { Lease } from '../ledger/items.ts';
+import { text, time } from '../table/fields.ts';
+import { defineItem } from '../table/item-kind.ts';
+
+/** Says that one run of a job is under way in a cluster. `version` names the run, and stays the same as it renews. */
+const leaseSchema = z.object({ clusterName: text, job: text, version: text, expiresAt: time });
+export type Lease = z.output<typeof leaseSchema>;
+
+export const LEASE = defineItem({
+  prefix: 'lease',
+  key: ({ clusterName, job }: Pick<Lease, 'clusterName' | 'job'>) => ({ partition: clusterName, sort: job }),
+  schema: leaseSchema,
+});
 
 export type Job = Pick<Lease, 'clusterName' | 'job'>;
 
 /** Takes the lease for `ms`, unless another run holds it. With `force` it takes it from that run. */
 export async function acquireLease(context: Context, job: Job, ms: number, force: boolean): Promise<Lease | undefined> {
-  const old = await context.store.get('lease', job);
+  const old = await context.store.get(LEASE, job);
   if (old !== undefined && old.expiresAt > context.now() && !force) return undefined;
   const lease = { ...job, version: context.random(), expiresAt: context.now() + ms };
-  return (await context.store.put('lease', lease, force ? undefined : { version: old?.version })) ? lease : undefined;
+  return (await context.store.put(LEASE, lease, force ? undefined : { version: old?.version })) ? lease : undefined;
 }
 
 /** Makes the lease last for `ms` from now. Returns false when another run has taken it. */
@@ -18,8 +30,7 @@ export async function renewLease({ store, now }: Context, lease: Lease, ms: numb
   const renewed = { ...lease, expiresAt: now() + ms };
   // The second write is for a table that has been emptied.
   return (
-    (await store.put('lease', renewed, { version: lease.version })) ||
-    store.put('lease', renewed, { version: undefined })
+    (await store.put(LEASE, renewed, { version: lease.version })) || store.put(LEASE, renewed, { version: undefined })
   );
 }
 
@@ -45,6 +56,6 @@ export async function underLease<Result>(
     clearInterval(timer);
     await renewing;
     // A lease that is not removed runs out by itself.
-    await context.store.remove('lease', lease, { version: lease.version }).catch(() => {});
+    await context.store.remove(LEASE, lease, { version: lease.version }).catch(() => {});
   }
 }

@@ -1,17 +1,12 @@
 import type { Quantity } from '../../kubernetes/quantity.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { ObservedObject, QuotaRecord } from '../ledger/items.ts';
+import type { ObservedObject } from '../ledger/observed-objects.ts';
+import { countedLimitsOf, type QuotaRecord } from '../ledger/quota-record.ts';
 import { classesOf } from '../limits/resource.ts';
 import { DOLLARS, UNPRICED } from '../spec/budgets.ts';
-import type { Limit } from '../spec/limits.ts';
 import { classified, labelsAtPin } from '../spec/node-classes.ts';
 import { type Footprint, usageOf } from '../usage/footprint.ts';
 import { meteredUsage, withEarlierRun } from '../usage/runs.ts';
-
-/** The limits of a quota, with those of its fleet that it must count for. */
-export function countedLimitsOf({ applied }: QuotaRecord): Limit[] {
-  return [...(applied?.limits ?? []), ...(applied?.fleetLimits ?? [])];
-}
+import type { ClusterContext } from './cluster-context.ts';
 
 /** The footprint with its hourly price, while it runs. */
 function priced(footprint: Footprint): Footprint {

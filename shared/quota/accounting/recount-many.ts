@@ -1,8 +1,11 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { type ClusterContext, thresholdsOf } from '../ledger/context.ts';
-import type { QuotaRecord, Subtotal } from '../ledger/items.ts';
+import { thresholdsOf } from '../ledger/context.ts';
+import type { Covered } from '../ledger/holds.ts';
 import { placeOf, readAt } from '../ledger/places.ts';
-import { type Covered, type RecountHints, writeSubtotal } from './recount.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
+import { SUBTOTAL, type Subtotal } from '../ledger/subtotal.ts';
+import type { ClusterContext } from './cluster-context.ts';
+import { type RecountHints, writeSubtotal } from './recount.ts';
 
 /**
  * Writes the subtotals of several namespaces of one quota, each of which can fail alone (R2 to R4). The caller deletes
@@ -19,7 +22,7 @@ export async function recountMany(
   const place = placeOf(record);
   const many = namespaces.size > thresholdsOf(context).batchReadsAboveNamespaces;
   // If that query fails, each namespace reads its own, and so one unreadable subtotal does not stop the others.
-  const all = stored ?? (many ? await readAt(context.store, 'subtotal', place).catch(() => undefined) : undefined);
+  const all = stored ?? (many ? await readAt(context.store, SUBTOTAL, place).catch(() => undefined) : undefined);
   const subtotals = all && new Map(all.map((subtotal) => [subtotal.namespace, subtotal]));
   const covered = await mapConcurrently(namespaces, ([namespace, known]) =>
     writeSubtotal(context, record, namespace, { ...known, subtotals }).catch((fault) => void onFault(namespace, fault)),

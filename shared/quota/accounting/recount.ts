@@ -1,20 +1,24 @@
-import type { ClusterContext } from '../ledger/context.ts';
-import type { Hold, ObservedObject, QuotaRecord, Subtotal } from '../ledger/items.ts';
-import { under } from '../ledger/keys.ts';
-import { type Place, placeOf, readAt } from '../ledger/places.ts';
+import { type Covered, deleteCovered, HOLD } from '../ledger/holds.ts';
+import type { ObservedObject } from '../ledger/observed-objects.ts';
+import { placeOf, readAt } from '../ledger/places.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
+import { SUBTOTAL, type Subtotal } from '../ledger/subtotal.ts';
+import { prefixesOf, type Reading } from '../ledger/subtotal-parts.ts';
 import { resourcesToCount } from '../limits/resource.ts';
 import { noteDeparture } from '../meter/meter.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
-import { removeAll } from '../table/remove-all.ts';
-import { queryReadable, type Store } from '../table/store.ts';
+import { under } from '../table/item-kind.ts';
+import { queryReadable } from '../table/store.ts';
+import type { ClusterContext } from './cluster-context.ts';
+import { OBSERVED_NAMESPACE } from './observed-namespace.ts';
 import { relistNamespace } from './relist.ts';
 import { branchOf, selects } from './selection.ts';
-import { prefixesOf, type Reading, readLimits, sumObjects } from './sum-objects.ts';
+import { readLimits, sumObjects } from './sum-objects.ts';
 import { schedule } from './tasks.ts';
 
 /** Reads a namespace's labels from the cluster and stores them. */
 export async function refreshNamespace({ store, cluster }: ClusterContext, namespace: string): Promise<void> {
-  await store.put('namespace', await cluster.readNamespace(namespace), 'newer');
+  await store.put(OBSERVED_NAMESPACE, await cluster.readNamespace(namespace), 'newer');
 }
 
 /** `undefined` when the quota does not select the namespace. */
@@ -26,7 +30,7 @@ async function readSelection(
 ): Promise<Pick<Subtotal, 'branch'> | undefined> {
   const { store } = context;
   async function selectionBy(by: QuotaRecord): Promise<Pick<Subtotal, 'branch'> | undefined> {
-    const labels = await store.get('namespace', { cluster: record.cluster, namespace });
+    const labels = await store.get(OBSERVED_NAMESPACE, { cluster: record.cluster, namespace });
     const branch = branchOf(by, labels);
     return branch === undefined ? (selects(by, labels) ? {} : undefined) : { branch };
   }
@@ -37,31 +41,8 @@ async function readSelection(
   // rule: refresh-before-zeroing
   await refreshNamespace(context, namespace);
   // rule: selector-before-zeroing
-  const current = await store.get('quota', record);
+  const current = await store.get(QUOTA_RECORD, record);
   return current?.member === record.member ? selectionBy(current) : undefined;
-}
-
-/** The objects that a quota's subtotals in one place now include, or that are gone. */
-export type Covered = { place: Place; objects: readonly ObservedObject[] };
-
-/**
- * Deletes those of the holds whose objects are covered (R5), and returns the rest. Only this quota's holds go: another
- * quota's must stay until that quota has counted the object.
- */
-export async function deleteCovered(
-  store: Store,
-  { place, objects }: Covered,
-  holds: readonly Hold[],
-): Promise<Hold[]> {
-  const seen = new Map(objects.map(({ uid, rv }) => [uid, rv]));
-  // An object at the hold's own `baseRv` is the object as it was before the request, so the hold stays.
-  const isCovered = (hold: Hold): boolean =>
-    // rule: own-holds-only
-    hold.member === place.member &&
-    // rule: newer-than-hold
-    (seen.get(hold.uid) ?? 0n) > hold.baseRv;
-  await removeAll(store, 'hold', holds.filter(isCovered));
-  return holds.filter((hold) => !isCovered(hold));
 }
 
 /** Reads the holds for R5, in one namespace or in all. A caller that is about to settle leaves this to the settle. */
@@ -71,7 +52,7 @@ export async function deleteCoveredHolds(
   namespace?: string,
 ): Promise<void> {
   if (covered.objects.length === 0) return;
-  await deleteCovered(store, covered, await readAt(store, 'hold', covered.place, namespace && under(namespace)));
+  await deleteCovered(store, covered, await readAt(store, HOLD, covered.place, namespace && under(namespace)));
 }
 
 /** A task waits no longer than this, so that none outlasts the pods that it was for by much. */
@@ -105,8 +86,8 @@ export class UnlistedError extends Error {
 /** Stores the objects behind a subtotal that an upgrade has carried over. A sum without them would give back their room. */
 async function storeUnlisted(context: ClusterContext, record: QuotaRecord, subtotal: Subtotal): Promise<void> {
   const { namespace, unlisted = [] } = subtotal;
-  const labels = await context.store.get('namespace', subtotal);
-  const { items: records } = await queryReadable(context.store, 'quota', record.clusterName);
+  const labels = await context.store.get(OBSERVED_NAMESPACE, subtotal);
+  const { items: records } = await queryReadable(context.store, QUOTA_RECORD, record.clusterName);
   const selecting = [record, ...records.filter((each) => selects(each, labels))];
   const failures = await relistNamespace(context, subtotal, [...new Set([...unlisted, ...record.counted])], selecting);
   if (failures.size === 0) return;
@@ -143,7 +124,7 @@ export async function writeSubtotal(
   const identity = { ...placeOf(record), namespace };
   return compareAndSwap(context, orFail(`The subtotal of ${record.quota} in ${namespace}`), async (attempt) => {
     // The version is read first, so that a sum can only replace one that was finished before it was begun.
-    const old = subtotals && attempt === 1 ? subtotals.get(namespace) : await store.get('subtotal', identity);
+    const old = subtotals && attempt === 1 ? subtotals.get(namespace) : await store.get(SUBTOTAL, identity);
     const guard = { version: old?.version };
     // Whoever has changed the labels since removes the subtotal, so only a new one needs them read again.
     const stays = selected && old !== undefined && old.branch === undefined && !record.descendants?.length;
@@ -152,7 +133,7 @@ export async function writeSubtotal(
       if (old === undefined) return [];
       // rule: departure-stays-spent
       await noteDeparture(context, record, old);
-      return (await store.remove('subtotal', old, guard)) ? [] : CONFLICT;
+      return (await store.remove(SUBTOTAL, old, guard)) ? [] : CONFLICT;
     }
     // rule: carried-sum-listed
     if (old?.unlisted) await storeUnlisted(context, record, old);
@@ -163,7 +144,7 @@ export async function writeSubtotal(
     // a delete but not the create after it.
     if (
       await store.put(
-        'subtotal',
+        SUBTOTAL,
         { ...identity, /* rule: subtotal-names-child */ ...selection, version: context.random(), ...sums },
         guard,
       )

@@ -1,14 +1,16 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { bumpQuotaListVersion } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
 import { quarterOf } from '../ledger/flows.ts';
-import type { ObservedNamespace, ObservedObject, QuotaRecord } from '../ledger/items.ts';
+import { latestOf, type ObservedObject, readHistory, readObject } from '../ledger/observed-objects.ts';
 import { type NamespacePlace, placeOf, readAt } from '../ledger/places.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
+import { SUBTOTAL } from '../ledger/subtotal.ts';
 import { LONGEST_UNRECORDED_MS, recordSpending } from '../meter/meter.ts';
-import { pruneDeletedQuotas, pruneTombstones } from '../reconcile/prune.ts';
 import { queryReadable } from '../table/store.ts';
 import { scopedUsageAt, specSignatureOf } from '../usage/scoped-usage.ts';
-import { latestOf, readHistory, readObject, writeObjects } from './observe.ts';
+import type { ClusterContext } from './cluster-context.ts';
+import { forgetObject, writeObjects } from './observe.ts';
+import { OBSERVED_NAMESPACE, type ObservedNamespace } from './observed-namespace.ts';
+import { bumpQuotaListVersion } from './quota-list.ts';
 import { deleteCoveredHolds } from './recount.ts';
 import { recountMany } from './recount-many.ts';
 import { agrees, compareObjects, relistNamespaces } from './relist.ts';
@@ -32,7 +34,9 @@ export type RelistOptions = {
 export type Relist = { drift: number; unreadable: string[]; faults: unknown[] };
 
 async function readRecords({ store, cluster }: ClusterContext): Promise<QuotaRecord[]> {
-  return (await queryReadable(store, 'quota', cluster.name)).items.filter((record) => record.cluster === cluster.id);
+  return (await queryReadable(store, QUOTA_RECORD, cluster.name)).items.filter(
+    (record) => record.cluster === cluster.id,
+  );
 }
 
 /** Lists the cluster and writes the differences (U1, U2), deletes old tombstones, and recounts everything (U3). */
@@ -89,14 +93,13 @@ export async function relistCluster(
   const recorded = ({ last }: ObservedObject): boolean =>
     (last?.run?.until ?? 0) <= (faults.length === 0 ? quarterOf(finalUntil) : context.now() - LONGEST_UNRECORDED_MS);
   await pruneTombstones(context, /* rule: tombstone-until-recorded */ dead.filter(recorded), emptied).catch(note);
-  await pruneDeletedQuotas(context).catch(note);
   const unreadable = [...unlistable].filter(([, why]) => why !== 'failing').map(([resource]) => resource);
   return { drift, unreadable, faults };
 }
 
 /** Recounts the namespaces that a quota selects and has no subtotal for, or the other way round. It lists nothing. */
 export async function recountChangedSelections(context: ClusterContext, only?: QuotaRecord): Promise<unknown[]> {
-  const { items: namespaces } = await queryReadable(context.store, 'namespace', context.cluster.id);
+  const { items: namespaces } = await queryReadable(context.store, OBSERVED_NAMESPACE, context.cluster.id);
   return [...(await recountCluster(context, namespaces, false, only)).values()].flat();
 }
 
@@ -114,7 +117,7 @@ async function recountCluster(
   const note = ({ member }: QuotaRecord, fault: unknown): unknown =>
     faults.set(member, [...(faults.get(member) ?? []), fault]);
   const recountQuota = async (record: QuotaRecord): Promise<void> => {
-    const stored = await readAt(context.store, 'subtotal', placeOf(record));
+    const stored = await readAt(context.store, SUBTOTAL, placeOf(record));
     const have = new Map(stored.map(({ namespace, branch = '' }) => [namespace, branch]));
     const selected = namespaces.filter((labels) => selects(record, labels));
     const want = new Map(selected.map((labels) => [labels.namespace, branchOf(record, labels) ?? '']));
@@ -151,4 +154,23 @@ async function countDrift(context: ClusterContext, differences: ObservedObject[]
     );
   });
   return lasting.filter(Boolean).length;
+}
+
+/**
+ * Deletes tombstones old enough that an event from before them is unlikely. If one comes, the next relist mends it. A
+ * namespace's partitions are found through its item, so the caller passes only the namespaces that have been `emptied`.
+ */
+async function pruneTombstones(
+  context: ClusterContext,
+  objects: ObservedObject[],
+  emptied: ObservedNamespace[],
+): Promise<void> {
+  const { store } = context;
+  const isOld = ({ at }: { at: number }): boolean => context.now() - at > context.retentionMs;
+  await mapConcurrently(objects.filter(isOld), (object) => forgetObject(store, object));
+  const gone = emptied.filter((item) => item.labels === undefined && isOld(item));
+  await mapConcurrently(gone, async (item) => {
+    await repairQueue(context, item);
+    await store.remove(OBSERVED_NAMESPACE, item, 'same');
+  });
 }

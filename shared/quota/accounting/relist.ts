@@ -1,19 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { ClusterContext, ListFailure } from '../ledger/context.ts';
-import { MIRROR_RV, type ObservedNamespace, type ObservedObject, type QuotaRecord } from '../ledger/items.ts';
+import { MIRROR_RV, type ObservedObject, readHistory } from '../ledger/observed-objects.ts';
 import type { NamespacePlace } from '../ledger/places.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { queryReadable } from '../table/store.ts';
 import { lastOf } from '../usage/footprint.ts';
 import { signatureOf } from '../usage/scoped-usage.ts';
+import type { ClusterContext, ListFailure } from './cluster-context.ts';
 import { locatePod } from './locate-pods.ts';
-import { readHistory, writeObjects } from './observe.ts';
+import { writeObjects } from './observe.ts';
+import { OBSERVED_NAMESPACE, type ObservedNamespace } from './observed-namespace.ts';
 
 /** Makes the stored namespaces agree with a fresh list (U1, U2), and returns them all. */
 export async function relistNamespaces(context: ClusterContext): Promise<ObservedNamespace[]> {
   const { store, cluster } = context;
   const stored = new Map(
-    (await queryReadable(store, 'namespace', cluster.id)).items.map((item) => [item.namespace, item]),
+    (await queryReadable(store, OBSERVED_NAMESPACE, cluster.id)).items.map((item) => [item.namespace, item]),
   );
   const { namespaces, rv } = await cluster.listNamespaces();
   const listed = new Set(namespaces.map(({ namespace }) => namespace));
@@ -22,7 +24,7 @@ export async function relistNamespaces(context: ClusterContext): Promise<Observe
     ...namespaces.filter(({ namespace, labels }) => !isDeepStrictEqual(labels, stored.get(namespace)?.labels)),
     ...gone.map(({ namespace }) => ({ cluster: cluster.id, namespace, rv, at: context.now() })),
   ];
-  await mapConcurrently(differences, (item) => store.put('namespace', item, 'newer'));
+  await mapConcurrently(differences, (item) => store.put(OBSERVED_NAMESPACE, item, 'newer'));
   for (const item of differences) stored.set(item.namespace, item);
   return [...stored.values()];
 }

@@ -1,5 +1,6 @@
 import { matchesSelector } from '../../kubernetes/selector.ts';
-import type { ObservedNamespace, QuotaRecord } from '../ledger/items.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
+import type { ObservedNamespace } from './observed-namespace.ts';
 
 type Selecting = Pick<QuotaRecord, 'selector' | 'descendants'>;
 

@@ -1,7 +1,43 @@
+import * as z from 'zod';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
-import type { QuotaRecord, Task, TaskSpec } from '../ledger/items.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
+import { flag, text, texts, time } from '../table/fields.ts';
+import { defineItem } from '../table/item-kind.ts';
 import { queryReadable } from '../table/store.ts';
+
+const taskSpecSchema = z.discriminatedUnion('kind', [
+  /** With `refresh` the quota's figures are shown, and it is not enrolled again. */
+  z.object({ kind: z.literal('quota'), quota: text, refresh: flag }),
+  /** Without `prefixes`, the whole namespace is recounted. */
+  z.object({ kind: z.literal('grace'), quota: text, namespace: text, prefixes: texts, expiresAt: time }),
+  /** A review has met late holds, which are to be checked out of turn. */
+  z.object({ kind: z.literal('holds'), quota: text }),
+  z.object({ kind: z.literal('ledger'), ledger: text }),
+]);
+export type TaskSpec = z.output<typeof taskSpecSchema>;
+
+function nameOf(work: TaskSpec): string {
+  if (work.kind === 'grace') return `grace#${work.quota}#${work.namespace}#${work.expiresAt}#${work.prefixes.join('')}`;
+  if (work.kind === 'holds') return `holds#${work.quota}`;
+  return work.kind === 'quota' ? `${work.refresh ? 'refresh' : 'quota'}#${work.quota}` : `ledger#${work.ledger}`;
+}
+
+/** Work for a later heartbeat. Scheduling the same work twice leaves one item. */
+const taskSchema = z.object({
+  clusterName: text,
+  work: taskSpecSchema,
+  dueAt: time,
+  attempts: z.number().optional(),
+  version: text,
+});
+type Task = z.output<typeof taskSchema>;
+
+export const TASK = defineItem({
+  prefix: 'task',
+  key: ({ clusterName, work }: Pick<Task, 'clusterName' | 'work'>) => ({ partition: clusterName, sort: nameOf(work) }),
+  schema: taskSchema,
+});
 
 /** How long a task is left to the worker that first takes it. Each later attempt gets as much again. */
 const LEASE_MS = 30_000;
@@ -16,7 +52,7 @@ export async function schedule(
   work: TaskSpec,
   dueAt = context.now(),
 ): Promise<void> {
-  await context.store.put('task', { clusterName, work, dueAt, version: context.random() });
+  await context.store.put(TASK, { clusterName, work, dueAt, version: context.random() });
 }
 
 /** Queues a reconcile of each quota for its own cluster's next heartbeat. */
@@ -42,13 +78,13 @@ async function runTask(context: Context, task: Task, run: (work: TaskSpec) => Pr
   const attempts = (task.attempts ?? 0) + 1;
   const leased: Task = { ...task, attempts, dueAt: context.now() + LEASE_MS * attempts, version: context.random() };
   if (attempts > MAX_ATTEMPTS) {
-    await store.remove('task', task, { version: task.version });
+    await store.remove(TASK, task, { version: task.version });
     throw new Error(`A task failed ${MAX_ATTEMPTS} times, and is left to the audit: ${JSON.stringify(task.work)}`);
   }
-  if (!(await store.put('task', leased, { version: task.version }))) return;
+  if (!(await store.put(TASK, leased, { version: task.version }))) return;
   await run(task.work);
   // Fails, as it should, when the same work has been scheduled again in the meantime.
-  await store.remove('task', leased, { version: leased.version });
+  await store.remove(TASK, leased, { version: leased.version });
 }
 
 /**
@@ -61,7 +97,7 @@ export async function runTasks(
   until: number,
   run: (work: TaskSpec) => Promise<unknown>,
 ): Promise<void> {
-  const { items: tasks } = await queryReadable(context.store, 'task', clusterName);
+  const { items: tasks } = await queryReadable(context.store, TASK, clusterName);
   const due = tasks.filter(({ dueAt }) => dueAt <= context.now()).sort((a, b) => a.dueAt - b.dueAt);
   const byQuota = Map.groupBy(due, ({ work }) => (work.kind === 'ledger' ? work.ledger : work.quota));
   const runInTime = async (task: Task): Promise<unknown> => context.now() <= until && runTask(context, task, run);

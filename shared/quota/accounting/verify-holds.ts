@@ -1,17 +1,19 @@
 import { CONCURRENCY, mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { Hold, ObservedObject, QuotaRecord } from '../ledger/items.ts';
+import { HOLD, type Hold } from '../ledger/holds.ts';
+import type { ObservedObject } from '../ledger/observed-objects.ts';
 import { placeOf, readAt } from '../ledger/places.ts';
+import { countedLimitsOf, QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
+import { prefixesOf } from '../ledger/subtotal-parts.ts';
 import { budgetsAmong } from '../limits/budget.ts';
 import { queryReadable } from '../table/store.ts';
 import { USAGE_VERSION } from '../usage/footprint.ts';
-import { isStale } from './heartbeat.ts';
-import { countedLimitsOf } from './locate-pods.ts';
+import type { ClusterContext } from './cluster-context.ts';
+import { HEARTBEAT, isStale } from './heartbeat.ts';
 import { noteMissingObjects } from './missing-objects.ts';
 import { writeObjects } from './observe.ts';
+import { OBSERVED_NAMESPACE } from './observed-namespace.ts';
 import { recount, refreshNamespace } from './recount.ts';
 import { selects } from './selection.ts';
-import { prefixesOf } from './sum-objects.ts';
 
 /** The most time that one quota's holds get in one turn. The rest wait for the next. */
 const LONGEST_SHARE_MS = 10_000;
@@ -47,7 +49,7 @@ async function unseenPod(
   const { cluster, namespace, resource, name, uid, at, after, deadline } = hold;
   const reserves = budgetsAmong(countedLimitsOf(record)).some(({ enforcement }) => enforcement === 'Reserve');
   if (!reserves || resource !== 'pods' || hold.baseRv > 0n) return undefined;
-  if (!isStale(await store.get('heartbeat', record), [resource], at + STORED_WITHIN_MS, 0)) return undefined;
+  if (!isStale(await store.get(HEARTBEAT, record), [resource], at + STORED_WITHIN_MS, 0)) return undefined;
   const last = { ...after, createdAt: at, ...(deadline && { deadline }) };
   // Every real sighting has a later `rv`.
   return {
@@ -77,7 +79,7 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
     const found =
       object?.uid === hold.uid ? object : /* rule: old-hold-may-have-run */ await unseenPod(context, record, hold);
     if (found !== undefined) present.set(hold, found);
-    else await store.remove('hold', hold);
+    else await store.remove(HOLD, hold);
   });
   await reading.catch(() => {});
 
@@ -86,8 +88,8 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
   if (namespace !== undefined) {
     // rule: verify-refreshes-labels
     await refreshNamespace(context, namespace);
-    const labels = await store.get('namespace', { cluster: record.cluster, namespace });
-    const { items: records } = await queryReadable(store, 'quota', record.clusterName);
+    const labels = await store.get(OBSERVED_NAMESPACE, { cluster: record.cluster, namespace });
+    const { items: records } = await queryReadable(store, QUOTA_RECORD, record.clusterName);
     await writeObjects(
       context,
       objects,
@@ -96,7 +98,7 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
     await recount(context, record, namespace, { touched: prefixesOf(objects) });
     // These go whatever their `baseRv`, because an update that was never stored leaves the object's `rv` where it was.
     // rule: verified-holds-go
-    await mapConcurrently(present.keys(), (hold) => store.remove('hold', hold));
+    await mapConcurrently(present.keys(), (hold) => store.remove(HOLD, hold));
   }
   await reading;
 }
@@ -105,7 +107,7 @@ async function verify(context: ClusterContext, record: QuotaRecord, holds: Hold[
 type Lingering = { record?: QuotaRecord; oldestMs: number; old: Hold[] };
 
 async function findLingering(context: ClusterContext, listed: QuotaRecord, ages: HoldAges): Promise<Lingering> {
-  const holds = await readAt(context.store, 'hold', placeOf(listed));
+  const holds = await readAt(context.store, HOLD, placeOf(listed));
   // O1: the age is taken before the cluster is asked, or the object could be stored just after it was found absent.
   const now = context.now();
   const oldestMs = holds.reduce((oldest, { at }) => Math.max(oldest, now - at), 0);
@@ -113,7 +115,7 @@ async function findLingering(context: ClusterContext, listed: QuotaRecord, ages:
   await noteMissingObjects(context, listed.member, holds, ages.heartbeatSentAt ?? 0).catch(() => {});
   if (holds.length === 0 || oldestMs < Math.min(ages.noticeMs, ages.verifyMs)) return { oldestMs, old: [] };
   // Read after the holds, so that each hold is judged by a selector at least as new as its webhook's.
-  const record = await context.store.get('quota', listed);
+  const record = await context.store.get(QUOTA_RECORD, listed);
   if (record?.member !== listed.member) return { oldestMs, old: [] };
   return { record, oldestMs, old: holds.filter(({ at }) => /* rule: hold-is-old */ now - at > ages.verifyMs) };
 }

@@ -1,22 +1,49 @@
 // The queue of gated pods. It only says which pod to try next, and admission judges each release like any request.
 
 import { hash } from 'node:crypto';
+import * as z from 'zod';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
-import type { ObservedObject, Waiter } from '../ledger/items.ts';
-import { keyOf, namespacePartition, under } from '../ledger/keys.ts';
-import type { NamespacePlace } from '../ledger/places.ts';
+import { OBSERVED_OBJECT, type ObservedObject } from '../ledger/observed-objects.ts';
+import { type NamespacePlace, namespacePartition } from '../ledger/places.ts';
+import type { Store } from '../ledger/store.ts';
+import { text, time } from '../table/fields.ts';
+import { defineItem } from '../table/item-kind.ts';
 import { removeAll } from '../table/remove-all.ts';
-import { type Page, queryReadable, type Store } from '../table/store.ts';
+import { queryReadable } from '../table/store.ts';
+import { scopedUsageCodec } from '../usage/codecs.ts';
 import { signatureOf } from '../usage/scoped-usage.ts';
 
-/** How many pods of one shape are read. Those behind them cannot be next. */
-export const HEAD_LENGTH = 24;
-const MAX_PAGE_LENGTH = 1024;
-const MAX_PAGES = 200;
+const TIME_DIGITS = 14;
+
+/** A gated pod that Bursar may release. */
+const waiterSchema = z.object({
+  cluster: text,
+  namespace: text,
+  /** Pods of one shape have the same priority, and ask for the same. */
+  shape: text,
+  since: time,
+  uid: text,
+  name: text,
+  priority: z.number(),
+  deadline: z.number().optional(),
+  /** What it is charged while it waits. */
+  gated: scopedUsageCodec,
+  /** Something other than a quota refused its release, which is not tried again before `until`. */
+  refused: z.object({ until: time, message: text }).optional(),
+});
+export type Waiter = z.output<typeof waiterSchema>;
+
+export const WAITER = defineItem({
+  prefix: 'waiter',
+  key: ({ shape, since, uid, ...place }: NamespacePlace & Pick<Waiter, 'shape' | 'since' | 'uid'>) => ({
+    partition: namespacePartition(place),
+    sort: `${shape}#${String(since).padStart(TIME_DIGITS, '0')}#${uid}`,
+  }),
+  schema: waiterSchema,
+});
+
 const SHAPE_DIGITS = 12;
-/** Sorts after every time. */
-const PAST_THE_SHAPE = '~';
 
 /** The entry that a gated pod has, or had. */
 export function waiterOf({ cluster, namespace, uid, name, footprint, last }: ObservedObject): Waiter | undefined {
@@ -45,51 +72,21 @@ export function isReleasable({ footprint }: ObservedObject): boolean {
 export async function updateQueue(store: Store, object: ObservedObject): Promise<void> {
   const waiter = waiterOf(object);
   if (waiter === undefined) return;
-  if (isReleasable(object)) return void (await store.put('waiter', waiter));
-  await store.remove('waiter', waiter);
+  if (isReleasable(object)) return void (await store.put(WAITER, waiter));
+  await store.remove(WAITER, waiter);
   // This state may be late, and the pod's other gates gone since. Then the entry that has just been removed was due.
-  const stored = object.footprint && (await store.get('object', object));
+  const stored = object.footprint && (await store.get(OBSERVED_OBJECT, object));
   // rule: late-event-keeps-entry
   if (stored && isReleasable(stored)) await updateQueue(store, stored);
 }
 
-/** The oldest pods of one shape. `more` says that there may be others behind them. */
-export type Head = { waiters: Waiter[]; more: boolean };
-
-export function isPassedOver({ refused }: Waiter, now: number): boolean {
-  return refused !== undefined && refused.until > now;
-}
-
-/** Reads the head of each shape in a namespace. It skips the rest, so its cost does not grow with a queue's length. */
-export async function readHeads({ store, now }: Context, place: NamespacePlace): Promise<Head[]> {
-  const heads = new Map<string, Head & { ready: number }>();
-  let [after, length]: [string | undefined, number] = [undefined, HEAD_LENGTH];
-  for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const page: Page<Waiter> = await store.page('waiter', namespacePartition(place), '', after, length);
-    for (const waiter of page.items) {
-      const head = heads.get(waiter.shape) ?? { waiters: [], more: false, ready: 0 };
-      heads.set(waiter.shape, head);
-      if (head.more) continue;
-      head.waiters.push(waiter);
-      if (!isPassedOver(waiter, now())) head.ready++;
-      head.more = head.ready === HEAD_LENGTH;
-    }
-    if (page.next === undefined) break;
-    const { shape = '' } = page.items.at(-1) ?? {};
-    const skip = heads.get(shape)?.more === true;
-    after = skip ? under(shape) + PAST_THE_SHAPE : page.next;
-    length = skip ? HEAD_LENGTH : Math.min(2 * length, MAX_PAGE_LENGTH);
-  }
-  return [...heads.values()];
-}
-
 /** Makes a namespace's queue agree with its observed objects. The queue is read first, as it is written last. */
 export async function repairQueue({ store }: Context, place: NamespacePlace): Promise<void> {
-  const sortOf = (waiter: Waiter): string => keyOf('waiter', waiter).sort;
-  const { items } = await queryReadable(store, 'waiter', namespacePartition(place));
+  const sortOf = (waiter: Waiter): string => WAITER.key(waiter).sort;
+  const { items } = await queryReadable(store, WAITER, namespacePartition(place));
   const left = new Map(items.map((waiter) => [sortOf(waiter), waiter]));
-  const objects = (await queryReadable(store, 'object', namespacePartition(place))).items.filter(isReleasable);
+  const objects = (await queryReadable(store, OBSERVED_OBJECT, namespacePartition(place))).items.filter(isReleasable);
   const missing = objects.flatMap((object) => waiterOf(object) ?? []).filter((waiter) => !left.delete(sortOf(waiter)));
-  await mapConcurrently(missing, (waiter) => store.put('waiter', waiter));
-  await removeAll(store, 'waiter', [...left.values()]);
+  await mapConcurrently(missing, (waiter) => store.put(WAITER, waiter));
+  await removeAll(store, WAITER, [...left.values()]);
 }

@@ -1,7 +1,6 @@
 // One review decides a request for every quota that selects its namespace, and for their parents. It waits for no other
 // review. docs/protocol.md gives the steps, A1 to A4.
 
-import { newHold } from '../ledger/holds.ts';
 import { cacheKeyOf, withCharged } from '../ledger/membership.ts';
 import type { Request } from '../ledger/request.ts';
 import { type Reservation, reserve, undo } from '../ledger/reserve.ts';
@@ -10,6 +9,7 @@ import { assess, type Chargeable, looksRefused, needsReading } from './assess.ts
 import { awaitMirrors } from './mirror-room.ts';
 import type { NamedQuota } from './plan.ts';
 import { Progress } from './progress.ts';
+import { newHold } from './request-holds.ts';
 import type { Level, Outcome, ReviewContext, Verdict } from './review.ts';
 import { RETRY_PAUSE_MS } from './times.ts';
 

@@ -2,11 +2,11 @@
 // room of the largest. That covers a restore from backup, a StatefulSet's retries, and an update that collided with
 // another write and is reviewed again.
 
-import { objectsNamed } from '../accounting/observe.ts';
-import { readHoldsOnName } from '../ledger/holds.ts';
+import { objectsNamed } from '../ledger/observed-objects.ts';
 import { placeOf } from '../ledger/places.ts';
 import { groupNameOf, RESOURCE_QUOTAS } from '../spec/limits.ts';
 import { mirrorName } from '../spec/mirror-name.ts';
+import { readHoldsOnName } from './request-holds.ts';
 import type { Level, ReviewContext } from './review.ts';
 
 /** Each request that shares a name costs a settle, so a client that repeats one name without end is stopped here. */

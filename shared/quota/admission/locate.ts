@@ -1,6 +1,7 @@
 // A pod that is pinned to one node is charged to that node's classes alone.
 
 import type { Labels } from '../../kubernetes/selector.ts';
+import { OBSERVED_NODE } from '../accounting/observed-node.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Membership } from '../ledger/membership.ts';
 import type { Request } from '../ledger/request.ts';
@@ -24,7 +25,7 @@ export class PinnedNode {
     if (cluster === undefined) return;
     this.#asked = true;
     // Without the node the pod is only charged more, so a failed read does not refuse it.
-    const node = await store.get('node', { cluster, name: pin.node }).catch(() => undefined);
+    const node = await store.get(OBSERVED_NODE, { cluster, name: pin.node }).catch(() => undefined);
     this.#labels = /* rule: pinned-pod-located */ labelsAtPin(pin, node?.labels);
   }
 

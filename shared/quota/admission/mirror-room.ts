@@ -6,14 +6,16 @@ import { fromMilli, toMilli } from '../../kubernetes/quantity.ts';
 import type { Context } from '../ledger/context.ts';
 import { usagesIn } from '../ledger/figures.ts';
 import { limitTagOf } from '../ledger/ids.ts';
-import type { Ledger, Member, Subtotal } from '../ledger/items.ts';
-import { under } from '../ledger/keys.ts';
+import { LEDGER, type Ledger, type Member } from '../ledger/ledger.ts';
 import { placeOf } from '../ledger/places.ts';
 import type { Request } from '../ledger/request.ts';
 import { settle } from '../ledger/settle.ts';
+import { SUBTOTAL, type Subtotal } from '../ledger/subtotal.ts';
 import { growthOf } from '../limits/growth.ts';
+import { under } from '../table/item-kind.ts';
 import { queryReadable } from '../table/store.ts';
 import { measure } from '../usage/scoped-usage.ts';
+import { MIRROR_RECORD } from './mirror-record.ts';
 import { eventsFlow, poll } from './poll.ts';
 import type { Level, Paused, ReviewContext } from './review.ts';
 
@@ -30,10 +32,10 @@ async function mirrorsHaveRoom(
   if (ledger === undefined) return true;
   const { namespace } = request;
   const [mirrors, subtotal] = await Promise.all([
-    queryReadable(store, 'mirror', member.id, under(namespace)),
+    queryReadable(store, MIRROR_RECORD, member.id, under(namespace)),
     subtotals
       ? subtotals.find((each) => each.member === member.id && each.namespace === namespace)
-      : store.get('subtotal', { ...placeOf(member), namespace }),
+      : store.get(SUBTOTAL, { ...placeOf(member), namespace }),
   ]);
   const offered = new Map(mirrors.items.flatMap(({ limits }) => [...limits]));
   const usages = usagesIn(subtotal ? [subtotal] : []);
@@ -55,7 +57,7 @@ export async function awaitMirrors(
 ): Promise<Paused | undefined> {
   const { ledger, member } = membership;
   const look = async (): Promise<boolean> =>
-    mirrorsHaveRoom(context, member, request, { ledger: await context.store.get('ledger', ledger) });
+    mirrorsHaveRoom(context, member, request, { ledger: await context.store.get(LEDGER, ledger) });
   // rule: mirror-has-room
   if (await look()) return undefined;
   // While the event path is down nothing raises a mirror, and an operator may have deleted it.

@@ -8,13 +8,16 @@
 
 import { USUALLY_SEEN_MS } from '../../deployment/event-delays.ts';
 import { toMilli } from '../../kubernetes/quantity.ts';
+import { MISSING_OBJECTS, type MissingObjects } from '../accounting/missing-objects.ts';
 import { schedule } from '../accounting/tasks.ts';
-import { readNamespaceHolds, sourceOf } from '../ledger/holds.ts';
-import type { Hold, Member, MissingObjects } from '../ledger/items.ts';
-import { under } from '../ledger/keys.ts';
+import type { Hold } from '../ledger/holds.ts';
+import type { Member } from '../ledger/ledger.ts';
 import { heldAmounts } from '../ledger/settlement.ts';
-import { type Charge, queryReadable } from '../table/store.ts';
+import type { Charge } from '../ledger/store.ts';
+import { under } from '../table/item-kind.ts';
+import { queryReadable } from '../table/store.ts';
 import { eventsFlow, poll } from './poll.ts';
+import { readNamespaceHolds, sourceOf } from './request-holds.ts';
 import type { Level, Paused, ReviewContext } from './review.ts';
 import { exceedsShare } from './share.ts';
 
@@ -39,7 +42,7 @@ async function readMissing(
   if (context.now() - oldest <= USUALLY_SEEN_MS) return [];
   const prefix = under(request.namespace, sourceOf(request).user);
   const [{ items }] = await Promise.all([
-    queryReadable(context.store, 'missingObjects', membership.member.id, prefix),
+    queryReadable(context.store, MISSING_OBJECTS, membership.member.id, prefix),
     askForCheck(context, membership.member),
   ]);
   return items.filter(({ until }) => until >= oldest);

@@ -1,4 +1,4 @@
-import type { Ancestor } from '../ledger/items.ts';
+import type { Ancestor } from '../ledger/ledger.ts';
 
 /** A quota that the webhook's URL names. */
 export type NamedQuota = { quota: string; failsOpen: boolean };

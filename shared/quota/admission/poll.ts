@@ -1,6 +1,6 @@
 // The one way in which a review waits: for the event path, and never for another review.
 
-import { isStale } from '../accounting/heartbeat.ts';
+import { HEARTBEAT, isStale } from '../accounting/heartbeat.ts';
 import type { Request } from '../ledger/request.ts';
 import type { ReviewContext } from './review.ts';
 import { DECIDING_MS, MISSED_HEARTBEATS, POLL_MS } from './times.ts';
@@ -28,6 +28,6 @@ export async function poll<Value>(
 
 /** Whether changes to the request's kind are reaching the ledger now, so that a wait for them can end. */
 export async function eventsFlow({ store, now, heartbeatMs }: ReviewContext, request: Request): Promise<boolean> {
-  const heartbeat = await store.get('heartbeat', request).catch(() => undefined);
+  const heartbeat = await store.get(HEARTBEAT, request).catch(() => undefined);
   return !isStale(heartbeat, [request.resource], now(), MISSED_HEARTBEATS * heartbeatMs);
 }

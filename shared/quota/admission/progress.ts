@@ -1,6 +1,7 @@
 // What one review has learnt so far: the ledgers that it has read, and the quotas that have decided.
 
 import { cacheKeyOf, type Membership, readMembership } from '../ledger/membership.ts';
+import { QUOTA_RECORD } from '../ledger/quota-record.ts';
 import { ledgerAt } from '../ledger/read-ledger.ts';
 import type { Request } from '../ledger/request.ts';
 import { settle } from '../ledger/settle.ts';
@@ -23,7 +24,7 @@ async function readOpenLedger(context: ReviewContext, clusterName: string, step:
     if (membership === undefined) {
       // A parent that has been deleted limits nothing, although its children have yet to hear of that.
       // rule: deleted-parent
-      if (!step.named && !(await context.store.get('quota', name))?.applied) return { kind: 'allowed' };
+      if (!step.named && !(await context.store.get(QUOTA_RECORD, name))?.applied) return { kind: 'allowed' };
       // A quota that moves between ledgers is in neither for a few requests to the table.
       await context.sleep(RETRY_PAUSE_MS * attempt);
     } else if (/* rule: closed-ledger */ !membership.ledger.open || /* rule: new-period */ membership.ledger.outdated) {

@@ -1,9 +1,9 @@
 // How much room one source may have reserved for requests that have not been seen.
 
-import type { Ledger } from '../ledger/items.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import type { Terms } from '../ledger/reserve.ts';
+import type { Charge } from '../ledger/store.ts';
 import type { Counter } from '../limits/available.ts';
-import type { Charge } from '../table/store.ts';
 
 /** A source's share is the room of this many requests, or one part in `SOURCE_PARTS` of the free room if that is more. */
 const ALWAYS_ALLOWED = 2n;

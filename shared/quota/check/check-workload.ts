@@ -4,12 +4,13 @@ import * as z from 'zod';
 import { ONE } from '../../kubernetes/quantity.ts';
 import { countSchema } from '../../kubernetes/workload-kinds.ts';
 import { readFields } from '../../plumbing/field-error.ts';
+import { OBSERVED_NAMESPACE } from '../accounting/observed-namespace.ts';
 import { branchOf } from '../accounting/selection.ts';
-import type { QuotaName } from '../enrolment/publish.ts';
 import type { Context } from '../ledger/context.ts';
-import type { ObservedObject } from '../ledger/items.ts';
 import { cacheKeyOf, type MembershipCache, readMembership } from '../ledger/membership.ts';
+import type { ObservedObject } from '../ledger/observed-objects.ts';
 import { placeOf } from '../ledger/places.ts';
+import { QUOTA_RECORD, type QuotaName } from '../ledger/quota-record.ts';
 import { POD_COUNT } from '../spec/limits.ts';
 import { bounded } from '../usage/bounded.ts';
 import { readFootprint } from '../usage/counted-kinds.ts';
@@ -69,8 +70,8 @@ async function readLevels(context: Context, cache: MembershipCache, workload: Ap
   const { cluster, hasChildren, ancestors = [] } = own.member;
   const [record, labels] = hasChildren
     ? await Promise.all([
-        context.store.get('quota', workload),
-        context.store.get('namespace', { cluster, namespace: workload.namespace }),
+        context.store.get(QUOTA_RECORD, workload),
+        context.store.get(OBSERVED_NAMESPACE, { cluster, namespace: workload.namespace }),
       ])
     : [];
   const above = await Promise.all(

@@ -1,9 +1,8 @@
 // Admission cannot reach the cluster, and a workload's pods are stored without their owner. Kubernetes' controllers
 // name what they make after the workload, so that is how its present share of a quota is found.
 
-import type { ObservedObject } from '../ledger/items.ts';
-import { namespacePartition } from '../ledger/keys.ts';
-import type { NamespacePlace } from '../ledger/places.ts';
+import { OBSERVED_OBJECT, type ObservedObject } from '../ledger/observed-objects.ts';
+import { type NamespacePlace, namespacePartition } from '../ledger/places.ts';
 import type { StoreReader } from '../table/store.ts';
 
 export type NamedWorkload = { resource: string; name: string };
@@ -47,7 +46,7 @@ export async function readOffspring(
   const found: ObservedObject[] = [];
   let after: string | undefined;
   for (let count = 0; count < MAX_PAGES; count++) {
-    const page = await store.page('object', namespacePartition(place), '', after);
+    const page = await store.page(OBSERVED_OBJECT, namespacePartition(place), '', after);
     found.push(...page.items.filter((object) => object.footprint && isOffspring(workload, object)));
     after = page.next;
     if (after === undefined) return found;

@@ -1,10 +1,11 @@
 import { FieldError } from '../../plumbing/field-error.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { TreeProblem } from '../ledger/figures.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import { memberIdOf } from '../ledger/ids.ts';
-import type { AncestorTerms, AppliedRecord, Ledger } from '../ledger/items.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { type AncestorTerms, type AppliedRecord, QUOTA_RECORD } from '../ledger/quota-record.ts';
 import { readLedger } from '../ledger/read-ledger.ts';
 import { failsClosed, isSwitchedOff, type Quota } from '../spec/quota.ts';
+import type { TreeProblem } from './enrolment.ts';
 
 /** A quota and those above it. */
 export const MAX_LEVELS = 4;
@@ -60,7 +61,7 @@ export async function readAncestry(context: ClusterContext, quota: Quota): Promi
   const { above, problem } = await walkUp(context, quota);
   const levels: Level[] = [];
   for (const each of above) {
-    const record = await store.get('quota', { clusterName: cluster.name, quota: each.name });
+    const record = await store.get(QUOTA_RECORD, { clusterName: cluster.name, quota: each.name });
     const applied = record?.member === memberIdOf(cluster.id, each.uid) ? record.applied : undefined;
     const ledger = applied && (await readLedger(context, applied.ledger));
     if (record === undefined || applied === undefined || ledger === undefined) return { levels: [], pending: true };

@@ -1,15 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { readHistory } from '../accounting/observe.ts';
+import type { ClusterContext, ListFailure } from '../accounting/cluster-context.ts';
+import { OBSERVED_NAMESPACE, type ObservedNamespace } from '../accounting/observed-namespace.ts';
 import { deleteCoveredHolds } from '../accounting/recount.ts';
 import { recountMany } from '../accounting/recount-many.ts';
 import { relistNamespace } from '../accounting/relist.ts';
 import { selects, selectsItself } from '../accounting/selection.ts';
-import { type ClusterContext, type ListFailure, thresholdsOf } from '../ledger/context.ts';
-import { StillCountingError } from '../ledger/figures.ts';
-import type { CountPurpose, Descendant, ObservedNamespace, ObservedObject, QuotaRecord } from '../ledger/items.ts';
+import { thresholdsOf } from '../ledger/context.ts';
+import { type ObservedObject, readHistory } from '../ledger/observed-objects.ts';
 import { placeOf, readAt } from '../ledger/places.ts';
+import { type CountPurpose, type Descendant, QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
+import { SUBTOTAL } from '../ledger/subtotal.ts';
 import { queryReadable } from '../table/store.ts';
+import { StillCountingError } from './enrolment.ts';
 import { QuotaChangedError, updateRecord } from './update-record.ts';
 
 /** `missed` has the namespaces that could not be counted in full. */
@@ -59,8 +62,8 @@ async function countInSteps<Stored extends QuotaRecord>(
   const everywhere = unlistable.size > 0 ? selected : [];
   if (readable.length === 0 && start.counted.length > 0) return { record: start, unlistable, missed: everywhere };
 
-  const { items: records } = await queryReadable(store, 'quota', start.clusterName);
-  const stored = await readAt(store, 'subtotal', placeOf(start));
+  const { items: records } = await queryReadable(store, QUOTA_RECORD, start.clusterName);
+  const stored = await readAt(store, SUBTOTAL, placeOf(start));
   const labels = new Map(selected.map((item) => [item.namespace, item]));
   const purpose = { ...given, resources: readable };
   // A namespace that joins behind the saved position is listed by the event of its labels.
@@ -78,7 +81,7 @@ async function countInSteps<Stored extends QuotaRecord>(
   }
   /** Returns the namespace's tombstones. */
   async function relist(item: ObservedNamespace): Promise<ObservedObject[]> {
-    await store.put('namespace', item, 'newer');
+    await store.put(OBSERVED_NAMESPACE, item, 'newer');
     await prepare?.(item);
     const selecting = [start, ...records.filter((each) => selects(each, item))];
     for (const [resource, failure] of await relistNamespace(context, item, readable, selecting)) {
@@ -138,7 +141,7 @@ export function count<Stored extends QuotaRecord, Result extends object>(
 ): Promise<Result> {
   return whileCounting(context, record, async () => {
     // The worker that was counting until a moment ago may have finished, and a second count would close the ledger again.
-    if ((await context.store.get('quota', record))?.version !== record.version) throw new QuotaChangedError();
+    if ((await context.store.get(QUOTA_RECORD, record))?.version !== record.version) throw new QuotaChangedError();
     return finish(await countInSteps(context, record, what));
   });
 }

@@ -4,15 +4,25 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withoutNamespaces } from '../../kubernetes/namespace-exclusion.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import type { ObservedNamespace } from '../accounting/observed-namespace.ts';
+import { bumpQuotaListVersion } from '../accounting/quota-list.ts';
 import { selectsItself } from '../accounting/selection.ts';
-import type { ClusterContext, Context } from '../ledger/context.ts';
-import type { AncestorTerms, Descendant, Enforcing, ObservedNamespace, QuotaRecord } from '../ledger/items.ts';
-import { under } from '../ledger/keys.ts';
+import type { Context } from '../ledger/context.ts';
+import { HOLD } from '../ledger/holds.ts';
 import { placeOf, readAt } from '../ledger/places.ts';
+import {
+  type AncestorTerms,
+  type Descendant,
+  type Enforcing,
+  QUOTA_RECORD,
+  type QuotaRecord,
+} from '../ledger/quota-record.ts';
 import type { Quota } from '../spec/quota.ts';
+import { under } from '../table/item-kind.ts';
 import { queryReadable } from '../table/store.ts';
 import { whileCounting } from './count.ts';
-import { bumpQuotaListVersion, updateRecord } from './update-record.ts';
+import { updateRecord } from './update-record.ts';
 
 /** Far enough below the 400 KB of an item. It is about a thousand quotas with a selector of one label. */
 const MAX_DESCENDANTS_BYTES = 300_000;
@@ -60,7 +70,7 @@ export async function listDescendants<Stored extends QuotaRecord>(
 ): Promise<Stored> {
   // A count of joins that takes several turns is finished first, or a stream of new ones could keep restarting it.
   if (record.descendants === undefined || record.counting?.purpose.joins) return record;
-  const { items, complete } = await queryReadable(context.store, 'quota', record.clusterName);
+  const { items, complete } = await queryReadable(context.store, QUOTA_RECORD, record.clusterName);
   const old = new Map(record.descendants.map((each) => [each.quota, each]));
   // A record that cannot be read may be that of a child, whose usage must stay counted.
   const unread = complete ? [] : record.descendants.filter(({ quota }) => !items.some((each) => each.quota === quota));
@@ -95,15 +105,10 @@ export async function copyHolds({ store }: Context, record: QuotaRecord, labels:
   // rule: holds-carried
   for (const { join, branch, ...descendant } of joiningDescendants(record)) {
     if (join === undefined || !selectsItself(descendant, labels)) continue;
-    const holds = await readAt(
-      store,
-      'hold',
-      { cluster: record.cluster, member: join.member },
-      under(labels.namespace),
-    );
+    const holds = await readAt(store, HOLD, { cluster: record.cluster, member: join.member }, under(labels.namespace));
     // A hold that has a branch is of a quota further down, whose own holds are copied when it joins.
     const own = holds.filter((hold) => hold.branch === undefined);
-    await mapConcurrently(own, (hold) => store.put('hold', { ...hold, ...placeOf(record), branch }));
+    await mapConcurrently(own, (hold) => store.put(HOLD, { ...hold, ...placeOf(record), branch }));
   }
 }
 
@@ -135,7 +140,7 @@ export async function surveyDescendants(
     return level >= 0 && !isDeepStrictEqual(followed.slice(level), terms);
   }
   // The records are read again, because one may have been written since the quota published its limits.
-  const { items } = await queryReadable(store, 'quota', record.clusterName);
+  const { items } = await queryReadable(store, QUOTA_RECORD, record.clusterName);
   const joins = new Map(record.descendants.map(({ quota, join }) => [quota, join]));
   const lagging = items.filter(
     ({ enforcing, joined, lineage }) => !lineage?.broken && [enforcing, joined].some(isOutdated),

@@ -1,10 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import { countedLimitsOf } from '../accounting/locate-pods.ts';
+import { AUDIT_STATE } from '../accounting/audit-state.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import { HEARTBEAT } from '../accounting/heartbeat.ts';
+import { bumpQuotaListVersion } from '../accounting/quota-list.ts';
 import { scheduleReconcile } from '../accounting/tasks.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { Enrolment } from '../ledger/figures.ts';
 import { fleetLedger, memberIdOf } from '../ledger/ids.ts';
-import type { AppliedRecord, AppliedSpec, QuotaRecord, Terms } from '../ledger/items.ts';
+import { LEDGER } from '../ledger/ledger.ts';
+import {
+  type AppliedRecord,
+  type AppliedSpec,
+  countedLimitsOf,
+  QUOTA_RECORD,
+  type QuotaRecord,
+  type Terms,
+} from '../ledger/quota-record.ts';
 import { settle } from '../ledger/settle.ts';
 import { resourcesToCount } from '../limits/resource.ts';
 import { recordSpending, storedHistory } from '../meter/meter.ts';
@@ -24,10 +33,12 @@ import {
   surveyDescendants,
   withJoinsCounted,
 } from './descendants.ts';
+import type { Enrolment } from './enrolment.ts';
+import { FORMER_MEMBER } from './former-member.ts';
 import { joinAncestors, noteAncestors } from './lineage.ts';
 import type { Published } from './publish.ts';
 import type { Publisher } from './publisher.ts';
-import { bumpQuotaListVersion, leave, QuotaChangedError, updateRecord } from './update-record.ts';
+import { leave, QuotaChangedError, updateRecord } from './update-record.ts';
 
 /** What a quota's webhook must cover: its own limits, and those of its fleet and of the `ancestors` that it charges. */
 export type Wanted = {
@@ -74,7 +85,7 @@ export type QuotaSnapshot = {
 async function withdraw(context: ClusterContext, publisher: Publisher, record: QuotaRecord): Promise<void> {
   const { applied } = record;
   // What ran in a cluster that has been rebuilt is metered until that was last audited.
-  const lastSeen = record.cluster === context.cluster.id ? undefined : await context.store.get('auditState', record);
+  const lastSeen = record.cluster === context.cluster.id ? undefined : await context.store.get(AUDIT_STATE, record);
   if (applied)
     await recordSpending(
       context,
@@ -89,8 +100,8 @@ async function withdraw(context: ClusterContext, publisher: Publisher, record: Q
     : record;
   const left = await leave(context, publisher, ended);
   const { clusterName, cluster, member } = record;
-  await context.store.put('formerMember', { clusterName, cluster, member, at: context.now() });
-  if (!(await context.store.remove('quota', left, { version: left.version }))) throw new QuotaChangedError();
+  await context.store.put(FORMER_MEMBER, { clusterName, cluster, member, at: context.now() });
+  if (!(await context.store.remove(QUOTA_RECORD, left, { version: left.version }))) throw new QuotaChangedError();
   await bumpQuotaListVersion(context, record.clusterName);
   const relatives = [...(record.lineage?.ancestors ?? []), ...(record.descendants ?? [])];
   await scheduleReconcile(
@@ -119,16 +130,16 @@ async function register(context: ClusterContext, old: QuotaRecord | undefined, q
     counted: [],
     leaving: [],
   };
-  if (!(await store.put('quota', record, { version: undefined }))) throw new QuotaChangedError();
+  if (!(await store.put(QUOTA_RECORD, record, { version: undefined }))) throw new QuotaChangedError();
   return record;
 }
 
 /** A cluster that an operator released is counted afresh once it is heard from again. */
 async function rejoinIfReleased(context: ClusterContext, record: QuotaRecord): Promise<QuotaRecord> {
-  if (record.released === undefined) return record;
-  const heartbeat = await context.store.get('heartbeat', record);
-  const returned = heartbeat !== undefined && heartbeat.sentAt > record.released.at;
-  return returned ? updateRecord(context, record, { released: undefined, counted: [] }) : record;
+  if (record.removed === undefined) return record;
+  const heartbeat = await context.store.get(HEARTBEAT, record);
+  const returned = heartbeat !== undefined && heartbeat.sentAt > record.removed.at;
+  return returned ? updateRecord(context, record, { removed: undefined, counted: [] }) : record;
 }
 
 function sameSpec(old: AppliedSpec | undefined, applied: AppliedSpec): boolean {
@@ -164,7 +175,7 @@ async function applySpec(
   unreadable: readonly string[],
 ): Promise<Applied<AppliedRecord>> {
   const ledger = quota.fleet === undefined ? record.member : fleetLedger(quota.fleet);
-  const fleet = quota.fleet === undefined ? undefined : await context.store.get('ledger', { id: ledger });
+  const fleet = quota.fleet === undefined ? undefined : await context.store.get(LEDGER, { id: ledger });
   // The fleet's other limits are counted too, even those that do not bind this quota, because `used` covers the fleet.
   const shared = [fleet, ...above.map((level) => level.ledger)].flatMap((each) => each?.counters ?? []);
   const needed = resourcesToCount([...quota.limits, ...shared.map(({ limit }) => limit)]);
@@ -195,7 +206,7 @@ async function applySpec(
     const move =
       from === ledger
         ? {}
-        : { /* rule: leave-old-ledger */ leaving: [...new Set([...record.leaving, from])], released: undefined };
+        : { /* rule: leave-old-ledger */ leaving: [...new Set([...record.leaving, from])], removed: undefined };
     // What was just counted is charged in full only by a new generation, even if the webhook stays as it is.
     const undisturbed = from === ledger && counted.every((resource) => record.counted.includes(resource));
     const enforcing = undisturbed ? record.enforcing : undefined;
@@ -381,7 +392,7 @@ export async function enrol(
   first?: QuotaSnapshot,
 ): Promise<Enrolment | undefined> {
   const look = async (): Promise<QuotaSnapshot> => {
-    const record = await context.store.get('quota', { clusterName: context.cluster.name, quota: name });
+    const record = await context.store.get(QUOTA_RECORD, { clusterName: context.cluster.name, quota: name });
     const quota = await context.cluster.readQuota(name);
     return { record, quota: quota && { ...quota, grants: await context.cluster.readGrants(name) } };
   };

@@ -2,12 +2,12 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../ledger/context.ts';
-import type { Enrolment, TreeProblem } from '../ledger/figures.ts';
-import type { AppliedRecord, QuotaRecord } from '../ledger/items.ts';
+import { type AppliedRecord, QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import { failsClosed, isSwitchedOff, type Quota } from '../spec/quota.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
 import { type Ancestry, chargedLevels, type Level } from './ancestry.ts';
 import { hasNoRoomFor } from './descendants.ts';
+import type { Enrolment, TreeProblem } from './enrolment.ts';
 import type { Publisher } from './publisher.ts';
 import { updateRecord } from './update-record.ts';
 
@@ -54,10 +54,10 @@ async function startListOfDescendants(context: Context, ancestor: QuotaRecord): 
   if (ancestor.descendants !== undefined) return;
   const { store } = context;
   await compareAndSwap(context, orFail(`The record of ${ancestor.quota}`), async () => {
-    const record = await store.get('quota', ancestor);
+    const record = await store.get(QUOTA_RECORD, ancestor);
     if (record === undefined || record.descendants !== undefined) return true;
     const started = { ...record, descendants: [], version: context.random() };
-    return (await store.put('quota', started, { version: record.version })) || CONFLICT;
+    return (await store.put(QUOTA_RECORD, started, { version: record.version })) || CONFLICT;
   });
 }
 

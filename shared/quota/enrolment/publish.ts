@@ -2,15 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { ZERO } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
-import type { AppliedRecord, Ledger, Member, QuotaRecord } from '../ledger/items.ts';
+import { FLEET_SUMMARY } from '../ledger/fleet-summary.ts';
+import { LEDGER, type Ledger, type Member } from '../ledger/ledger.ts';
+import { type AppliedRecord, QUOTA_RECORD, type QuotaName, type QuotaRecord } from '../ledger/quota-record.ts';
 import { withGuarantees } from '../limits/guarantee.ts';
 import { identityOf, type Limit, lowestLimits, MAX_LIMITS, sameLimits } from '../spec/limits.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
 
-export type QuotaName = Pick<QuotaRecord, 'clusterName' | 'quota'>;
-
 function belongs(record: QuotaRecord | undefined, ledger: string): record is AppliedRecord {
-  return record?.applied?.ledger === ledger && record.leaving.length === 0 && record.released === undefined;
+  return record?.applied?.ledger === ledger && record.leaving.length === 0 && record.removed === undefined;
 }
 
 function memberOf(record: AppliedRecord): Member {
@@ -43,7 +43,7 @@ function bindingPartOf({ id, mode, off, ancestors, hasChildren, uncounted }: Mem
 async function readMembers({ store }: Context, id: string, candidates: readonly QuotaName[]): Promise<AppliedRecord[]> {
   const byName = new Map(candidates.map((quota) => [`${quota.clusterName}/${quota.quota}`, quota]));
   const inOrder = [...byName].sort(([left], [right]) => (left < right ? -1 : 1));
-  const records = await mapConcurrently(inOrder, ([, quota]) => store.get('quota', quota));
+  const records = await mapConcurrently(inOrder, ([, quota]) => store.get(QUOTA_RECORD, quota));
   return records.filter((record) => belongs(record, id));
 }
 
@@ -68,7 +68,7 @@ export async function publish(
 ): Promise<Published> {
   const { store } = context;
   return compareAndSwap(context, orFail(`The ledger ${id}`), async () => {
-    const old = await store.get('ledger', { id });
+    const old = await store.get(LEDGER, { id });
     const records = await readMembers(context, id, [...(old?.members ?? []), ...quotas]);
     const members = records.map(memberOf);
     const stated = lowestLimits(records.flatMap(({ applied }) => applied.limits)).slice(0, MAX_LIMITS);
@@ -97,15 +97,15 @@ export async function publish(
     const counters = limits.map((limit) => ({ limit, charged: 0n, used: ZERO }));
     const stamps = { /* rule: new-generation */ generation: context.random(), limitSetId, version: context.random() };
     const ledger: Ledger = { id, ...stamps, open: false, members, counters, holds: 0n };
-    return (await store.put('ledger', ledger, { version: old?.version })) ? published : CONFLICT;
+    return (await store.put(LEDGER, ledger, { version: old?.version })) ? published : CONFLICT;
   });
 }
 
 /** Deletes a ledger that no quota is in. */
 export async function dropIfEmpty({ store }: Context, id: string): Promise<void> {
-  const ledger = await store.get('ledger', { id });
+  const ledger = await store.get(LEDGER, { id });
   if (ledger?.members.length !== 0) return;
-  const summary = await store.get('fleetSummary', { ledger: id });
-  if (summary !== undefined) await store.remove('fleetSummary', summary);
-  await store.remove('ledger', ledger, { version: ledger.version });
+  const summary = await store.get(FLEET_SUMMARY, { ledger: id });
+  if (summary !== undefined) await store.remove(FLEET_SUMMARY, summary);
+  await store.remove(LEDGER, ledger, { version: ledger.version });
 }

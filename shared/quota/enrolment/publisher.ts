@@ -5,8 +5,9 @@
 import { scheduleReconcile } from '../accounting/tasks.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Figures } from '../ledger/figures.ts';
+import type { QuotaName } from '../ledger/quota-record.ts';
 import { settle } from '../ledger/settle.ts';
-import { type Published, publish, type QuotaName } from './publish.ts';
+import { type Published, publish } from './publish.ts';
 
 /** With `always`, the ledger starts a new generation even if nothing in it changes. */
 type Publication = { ledger: string; quota: QuotaName; always?: boolean };

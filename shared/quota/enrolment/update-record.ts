@@ -1,7 +1,6 @@
 import { schedule } from '../accounting/tasks.ts';
 import type { Context } from '../ledger/context.ts';
-import type { QuotaRecord } from '../ledger/items.ts';
-import { queryReadable } from '../table/store.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import type { Publisher } from './publisher.ts';
 
 /** The quota or its record changed during a step of its enrolment, which then starts again from the top. */
@@ -26,7 +25,7 @@ export async function updateRecord<Stored extends QuotaRecord>(
     ...changes,
     version: context.random(),
   };
-  if (!(await context.store.put('quota', next, { version: record.version }))) throw new QuotaChangedError();
+  if (!(await context.store.put(QUOTA_RECORD, next, { version: record.version }))) throw new QuotaChangedError();
   return next;
 }
 
@@ -50,27 +49,4 @@ export async function leave<Stored extends QuotaRecord>(
       await schedule(context, record.clusterName, { kind: 'ledger', ledger }, context.now() + EMPTY_LEDGER_MS);
   }
   return updateRecord(context, record, { leaving: [] });
-}
-
-export async function bumpQuotaListVersion(context: Context, clusterName: string): Promise<void> {
-  await context.store.put('quotaListVersion', { clusterName, version: context.random() });
-}
-
-/**
- * Lists a cluster's quota records. Only their names and selectors are sure to be current, and while those are unchanged
- * it costs one small read.
- */
-export type QuotaListCache = (context: Context, clusterName: string) => Promise<QuotaRecord[]>;
-
-export function createQuotaListCache(): QuotaListCache {
-  const lists = new Map<string, { version: string; records: QuotaRecord[] }>();
-  return async ({ store }, clusterName) => {
-    const version = (await store.get('quotaListVersion', { clusterName }))?.version;
-    const known = lists.get(clusterName);
-    if (known !== undefined && known.version === version) return known.records;
-    const { items: records, complete } = await queryReadable(store, 'quota', clusterName);
-    if (version === undefined || !complete) lists.delete(clusterName);
-    else lists.set(clusterName, { version, records });
-    return records;
-  };
 }

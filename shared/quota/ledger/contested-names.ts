@@ -1,12 +1,13 @@
 import { toMilli } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { prefixesOf, readParts } from '../accounting/sum-objects.ts';
 import type { Limit } from '../spec/limits.ts';
 import { measure, type ScopedUsage, scopedUsageAt } from '../usage/scoped-usage.ts';
 import type { Context } from './context.ts';
 import { usagesIn } from './figures.ts';
-import type { Hold, Subtotal } from './items.ts';
+import type { Hold } from './holds.ts';
 import { heldAmounts, slotOf, smaller } from './settlement.ts';
+import type { Subtotal } from './subtotal.ts';
+import { prefixesOf, readParts } from './subtotal-parts.ts';
 
 /**
  * The room that the holds need beyond the subtotals, for each limit. The holds on a contested name need only what they

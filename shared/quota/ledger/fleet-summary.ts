@@ -1,15 +1,30 @@
 // A settle reads every member of a fleet. If each member then settled to learn the figures, one event would cost the
 // square of their number. So the first leaves a summary for the rest. No grant depends on it.
 
+import * as z from 'zod';
 import { hasBudget } from '../limits/budget.ts';
+import { mapOf, text } from '../table/fields.ts';
+import { defineItem, ONLY } from '../table/item-kind.ts';
+import { scopedUsageCodec } from '../usage/codecs.ts';
 import { estimateBytes, narrowedSum } from '../usage/narrowing.ts';
 import { type ScopedUsage, sumByScope } from '../usage/scoped-usage.ts';
 import type { Context } from './context.ts';
 import { type Figures, usagesIn } from './figures.ts';
 import { fleetOf } from './ids.ts';
-import type { FleetSummary, QuotaRecord, Subtotal } from './items.ts';
 import { placeOf, readAt } from './places.ts';
+import type { QuotaRecord } from './quota-record.ts';
 import { readLedger } from './read-ledger.ts';
+import { SUBTOTAL, type Subtotal } from './subtotal.ts';
+
+/** What each member of a fleet used when its ledger was given the version `settled`. */
+const fleetSummarySchema = z.object({ ledger: text, settled: text, usage: mapOf(z.array(scopedUsageCodec)) });
+type FleetSummary = z.output<typeof fleetSummarySchema>;
+
+export const FLEET_SUMMARY = defineItem({
+  prefix: 'summary',
+  key: ({ ledger }: Pick<FleetSummary, 'ledger'>) => ({ partition: ledger, sort: ONLY }),
+  schema: fleetSummarySchema,
+});
 
 /** Far below the size of an item. */
 const MAX_SUMMARY_BYTES = 200_000;
@@ -22,7 +37,7 @@ export async function saveFleetSummary({ store }: Context, { ledger, subtotals }
   const whole = sums(sumByScope);
   const fits = estimateBytes([...whole.values()].flat()) <= MAX_SUMMARY_BYTES;
   const usage = fits ? whole : sums((usages) => narrowedSum(limits, usages));
-  await store.put('fleetSummary', { ledger: ledger.id, settled: ledger.version, usage });
+  await store.put(FLEET_SUMMARY, { ledger: ledger.id, settled: ledger.version, usage });
 }
 
 /**
@@ -33,7 +48,7 @@ export async function readFleetFigures(context: Context, record: QuotaRecord): P
   const { store } = context;
   const id = record.applied?.ledger;
   if (id === undefined || fleetOf(id) === undefined) return undefined;
-  const [ledger, summary] = await Promise.all([readLedger(context, id), store.get('fleetSummary', { ledger: id })]);
+  const [ledger, summary] = await Promise.all([readLedger(context, id), store.get(FLEET_SUMMARY, { ledger: id })]);
   const own = ledger?.members.find((member) => member.id === record.member);
   if (ledger === undefined || own === undefined) return undefined;
   // Spending rises with time, so only a settle can tell it.
@@ -44,5 +59,5 @@ export async function readFleetFigures(context: Context, record: QuotaRecord): P
       const parts = new Map([['', summary.usage.get(member.id) ?? []]]);
       return { ...placeOf(member), namespace: '', version: '', parts };
     });
-  return { ledger, subtotals: [...(await readAt(store, 'subtotal', placeOf(own))), ...others], outcome: 'same' };
+  return { ledger, subtotals: [...(await readAt(store, SUBTOTAL, placeOf(own))), ...others], outcome: 'same' };
 }

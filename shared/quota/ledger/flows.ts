@@ -1,16 +1,26 @@
 // Spending rises with time, so a subtotal cannot hold it as a sum. It holds when the rate of spending changed instead,
 // from which any settle can work out what has been spent by now, with no write for a pod that just goes on running.
 
+import * as z from 'zod';
 import { toMilli, ZERO } from '../../kubernetes/quantity.ts';
 import { DOLLARS, UNPRICED } from '../spec/budgets.ts';
 import { canonicalKey } from '../spec/keys.ts';
 import { type Budget, covers } from '../spec/limits.ts';
 import { periodAt, type Window } from '../spec/periods.ts';
+import { signedCodec, text, time } from '../table/fields.ts';
 import { type Footprint, usageAt } from '../usage/footprint.ts';
 import { type Span, spansOf } from '../usage/runs.ts';
 import { tagOf } from './ids.ts';
-import type { Flow, ObservedObject } from './items.ts';
+import type { ObservedObject } from './observed-objects.ts';
 import { smaller } from './settlement.ts';
+
+/**
+ * How the rate of spending changes within the quarter of an hour from `at`: by `rate` in all, in thousandths, with
+ * `moment` the sum of each change times its milliseconds after `at`. What is spent by any later time follows from that.
+ */
+const flowSchema = z.object({ series: text, at: time, rate: signedCodec, moment: signedCodec });
+export type Flow = z.output<typeof flowSchema>;
+export const flowsSchema = z.array(flowSchema).readonly();
 
 const QUARTER_MS = 15 * 60_000;
 /** The `at` of what pods with a deadline have committed while they have no node. Its `moment` is that whole amount. */

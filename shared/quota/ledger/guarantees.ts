@@ -3,7 +3,8 @@
 import { type Quantity, toMilli } from '../../kubernetes/quantity.ts';
 import type { Counter } from '../limits/available.ts';
 import { divideUsage, isGuaranteeIn } from '../limits/guarantee.ts';
-import type { Hold, Ledger } from './items.ts';
+import type { Hold } from './holds.ts';
+import type { Ledger } from './ledger.ts';
 import { slotOf, smaller } from './settlement.ts';
 
 /** The holds by branch. Where several reviews have charged one name, all go with the branch that its namespace does. */

@@ -1,69 +1,69 @@
-import { classesOf } from '../limits/resource.ts';
-import { classified } from '../spec/node-classes.ts';
-import { estimateBytes, narrowerFor } from '../usage/narrowing.ts';
-import { type Change, type ScopedUsage, signatureOf } from '../usage/scoped-usage.ts';
-import { type Context, thresholdsOf } from './context.ts';
-import { nameTagOf, tagOf } from './ids.ts';
-import type { Hold, Ledger, Member } from './items.ts';
-import { under } from './keys.ts';
-import type { Membership } from './membership.ts';
-import { placeOf, readAt } from './places.ts';
-import type { Request } from './request.ts';
+import * as z from 'zod';
+import { integerCodec } from '../../plumbing/integer-codec.ts';
+import { flag, text, time } from '../table/fields.ts';
+import { defineItem } from '../table/item-kind.ts';
+import { removeAll } from '../table/remove-all.ts';
+import { scopedUsageCodec } from '../usage/codecs.ts';
+import type { ObservedObject } from './observed-objects.ts';
+import { type Place, quotaPartition } from './places.ts';
+import type { Store } from './store.ts';
+
+/** Room that is reserved for a request whose object has not been seen yet. */
+const holdSchema = z.object({
+  cluster: text,
+  namespace: text,
+  member: text,
+  token: text,
+  resource: text,
+  name: text,
+  uid: text,
+  /** The old object's `rv`, or 0 for a create. */
+  baseRv: integerCodec,
+  before: scopedUsageCodec.optional(),
+  after: scopedUsageCodec,
+  at: time,
+  /** Tags of the user who asked and of the request's source, by which their later requests are paced. */
+  user: text.optional(),
+  source: text.optional(),
+  /** Another request, or an object, had its name. */
+  contested: flag,
+  deadline: z.number().optional(),
+  /** In a parent's ledger, the child that the request came through. */
+  branch: text.optional(),
+});
+export type Hold = z.output<typeof holdSchema>;
+
+export const HOLD = defineItem({
+  prefix: 'hold',
+  key: (hold: Place & Pick<Hold, 'namespace' | 'token'>) => ({
+    partition: quotaPartition(hold),
+    sort: `${hold.namespace}#${hold.token}`,
+  }),
+  schema: holdSchema,
+});
 
 /** Bounds what a settle reads, and what a leaked webhook URL can add to the table. */
 export const MAX_HOLDS = 5000n;
 
-/**
- * What a hold records of a request. A large one keeps only what the ledger limits, which is safe because the charge
- * fails if those limits have changed.
- */
-function changeToHold(context: Context, ledger: Ledger, change: Change): Change {
-  const limits = ledger.counters.map(({ limit }) => limit);
-  const stored = ({ traits, usage }: ScopedUsage): ScopedUsage => ({
-    traits: classified(traits, classesOf(limits)),
-    usage,
-  });
-  const [before, after] = [change.before && stored(change.before), stored(change.after)];
-  const bytes = estimateBytes(before === undefined ? [after] : [before, after]);
-  if (bytes <= thresholdsOf(context).narrowHoldAboveBytes) return { before, after };
-  const narrow = narrowerFor(limits);
-  return { before: before && narrow(before), after: narrow(after) };
-}
+/** The objects that a quota's subtotals in one place now include, or that are gone. */
+export type Covered = { place: Place; objects: readonly ObservedObject[] };
 
 /**
- * Who is asking, as a hold records it. A source is one controller, or else a user's requests that look alike, since
- * clients that have nothing to do with each other often share a service account.
+ * Deletes those of the holds whose objects are covered (R5), and returns the rest. Only this quota's holds go: another
+ * quota's must stay until that quota has counted the object.
  */
-export function sourceOf({ user, resource, owner, after, images }: Request): Required<Pick<Hold, 'user' | 'source'>> {
-  const likeness = owner?.uid ?? /* rule: sources-told-apart */ JSON.stringify([signatureOf(after), images]);
-  return { user: tagOf(`${user} ${resource}`), source: tagOf(likeness) };
-}
-
-/** The hold for one attempt at a charge (A1). */
-export function newHold(context: Context, { ledger, member }: Membership, request: Request): Hold {
-  const { namespace, resource, name, uid, baseRv } = request;
-  // Each attempt has a token of its own. With a shared one, refusing a repeated delivery of a review would delete the
-  // hold of the delivery that was admitted.
-  const token = nameTagOf(request) + /* rule: own-token */ context.random();
-  const attempt = { ...placeOf(member), token, at: context.now(), ...sourceOf(request) };
-  return {
-    ...attempt,
-    ...(request.branch && { branch: request.branch }),
-    namespace,
-    resource,
-    name,
-    uid,
-    baseRv,
-    ...(request.deadline && { deadline: request.deadline }),
-    ...changeToHold(context, ledger, request),
-  };
-}
-
-export function readNamespaceHolds({ store }: Context, member: Member, namespace: string): Promise<Hold[]> {
-  return readAt(store, 'hold', placeOf(member), under(namespace));
-}
-
-export async function readHoldsOnName({ store }: Context, member: Member, request: Request): Promise<Hold[]> {
-  const holds = await readAt(store, 'hold', placeOf(member), under(request.namespace) + nameTagOf(request));
-  return holds.filter(({ resource, name }) => resource === request.resource && name === request.name);
+export async function deleteCovered(
+  store: Store,
+  { place, objects }: Covered,
+  holds: readonly Hold[],
+): Promise<Hold[]> {
+  const seen = new Map(objects.map(({ uid, rv }) => [uid, rv]));
+  // An object at the hold's own `baseRv` is the object as it was before the request, so the hold stays.
+  const isCovered = (hold: Hold): boolean =>
+    // rule: own-holds-only
+    hold.member === place.member &&
+    // rule: newer-than-hold
+    (seen.get(hold.uid) ?? 0n) > hold.baseRv;
+  await removeAll(store, HOLD, holds.filter(isCovered));
+  return holds.filter((hold) => !isCovered(hold));
 }

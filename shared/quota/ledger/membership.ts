@@ -1,14 +1,14 @@
 import { toMilli } from '../../kubernetes/quantity.ts';
-import type { QuotaName } from '../enrolment/publish.ts';
 import { ceilingOf } from '../limits/available.ts';
 import { canRefuse } from '../limits/budget.ts';
 import { growthIn, growthOf } from '../limits/growth.ts';
 import { appliesTo, type Limit } from '../spec/limits.ts';
-import type { Charge, Charged } from '../table/store.ts';
 import type { Change } from '../usage/scoped-usage.ts';
 import type { Context } from './context.ts';
-import type { Ledger, Member } from './items.ts';
+import type { Ledger, Member } from './ledger.ts';
+import { QUOTA_RECORD, type QuotaName } from './quota-record.ts';
 import { readLedger } from './read-ledger.ts';
+import type { Charge, Charged } from './store.ts';
 
 /** A ledger, and one quota's entry in it. */
 export type Membership = { ledger: Ledger; member: Member; readAt: number };
@@ -43,7 +43,7 @@ export async function readMembership(
 ): Promise<Membership | undefined> {
   const membership = last && (await readFrom(context, last.ledger.id, name));
   if (membership !== undefined) return membership;
-  const applied = (await context.store.get('quota', name))?.applied;
+  const applied = (await context.store.get(QUOTA_RECORD, name))?.applied;
   return applied && readFrom(context, applied.ledger, name);
 }
 

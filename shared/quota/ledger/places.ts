@@ -1,6 +1,7 @@
+import type { ItemKind } from '../table/item-kind.ts';
 import { query, type StoreReader } from '../table/store.ts';
-import type { Items, Member, QuotaRecord } from './items.ts';
-import { quotaPartition } from './keys.ts';
+import type { Member } from './ledger.ts';
+import type { QuotaRecord } from './quota-record.ts';
 
 /** Where one quota's holds and subtotals are. */
 export type Place = { cluster: string; member: string };
@@ -12,12 +13,22 @@ export function placeOf(quota: QuotaRecord | Member): Place {
   return { cluster: quota.cluster, member: 'id' in quota ? quota.id : quota.member };
 }
 
+/** The partition of a quota's holds or subtotals. */
+export function quotaPartition({ cluster, member }: Place): string {
+  return `${cluster}#${member}`;
+}
+
+/** The partition of a namespace's objects, tombstones or waiters. */
+export function namespacePartition({ cluster, namespace }: NamespacePlace): string {
+  return `${cluster}#${namespace}`;
+}
+
 /** The holds or subtotals in a place. A `prefix` starts with the namespace. */
-export function readAt<K extends 'hold' | 'subtotal'>(
+export function readAt<Item extends Place>(
   store: StoreReader,
-  kind: K,
+  kind: ItemKind<Item>,
   place: Place,
   prefix = '',
-): Promise<Items[K][]> {
+): Promise<Item[]> {
   return query(store, kind, quotaPartition(place), prefix);
 }

@@ -2,7 +2,7 @@ import { budgetAt } from '../limits/budget.ts';
 import type { Limit } from '../spec/limits.ts';
 import { hardAt } from '../spec/steps.ts';
 import type { StoreReader } from '../table/store.ts';
-import type { Ledger } from './items.ts';
+import { LEDGER, type Ledger } from './ledger.ts';
 
 function changesWithTime({ counters }: Ledger): boolean {
   return counters.some(({ limit }) => limit.steps !== undefined || limit.kind === 'budget');
@@ -29,6 +29,6 @@ export async function readLedger(
   { store, now }: { store: StoreReader; now(): number },
   id: string,
 ): Promise<Ledger | undefined> {
-  const ledger = await store.get('ledger', { id });
+  const ledger = await store.get(LEDGER, { id });
   return ledger && changesWithTime(ledger) ? ledgerAt(ledger, now()) : ledger;
 }

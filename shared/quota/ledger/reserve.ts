@@ -1,10 +1,11 @@
 // The writes by which a review takes room in one ledger, and gives it back before it has answered.
 
 import type { Counter } from '../limits/available.ts';
-import { type Charge, type Charged, ChargeNotAppliedError } from '../table/store.ts';
 import type { Context } from './context.ts';
-import type { Hold, Ledger } from './items.ts';
+import { HOLD, type Hold } from './holds.ts';
+import type { Ledger } from './ledger.ts';
 import { settle, settleForReuse, settleInPassing } from './settle.ts';
+import { type Charge, type Charged, ChargeNotAppliedError } from './store.ts';
 
 /** The conditions of a charge (A3). */
 export type Terms = { charges: readonly Charge[]; maxHolds: bigint };
@@ -58,7 +59,7 @@ export async function reserve(
   const { store } = context;
   // The hold comes first, or a settle could find the charge with nothing behind it and remove it.
   // rule: hold-before-charge
-  await store.put('hold', hold);
+  await store.put(HOLD, hold);
   const charges = hold.contested ? await chargesBeyondName(context, ledger, terms.charges) : terms.charges;
   const charged = await store
     .charge(ledger, charges, terms.maxHolds, context.now())
@@ -70,7 +71,7 @@ export async function reserve(
     return reservation;
   }
 
-  await store.remove('hold', hold);
+  await store.remove(HOLD, hold);
   if (charged === undefined) return { kind: 'refused' };
   // A charge with no answer may have landed. Subtracting it here could free it twice, so a settle gives it back.
   if (!(charged.fault instanceof ChargeNotAppliedError)) /* rule: settle-gives-back */ await settle(context, ledger.id);
@@ -80,6 +81,6 @@ export async function reserve(
 /** Gives the room back at once. That is safe only while the review has not answered that it admits the request. */
 export async function undo(context: Observed, reservation: Reservation): Promise<void> {
   context.observer?.undone(reservation);
-  await context.store.remove('hold', reservation.hold);
+  await context.store.remove(HOLD, reservation.hold);
   await settleInPassing(context, reservation.ledger.id);
 }

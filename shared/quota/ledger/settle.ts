@@ -1,26 +1,28 @@
 import { fromMilli, toMilli } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { type Covered, deleteCovered } from '../accounting/recount.ts';
 import type { Counter } from '../limits/available.ts';
 import { budgetsAmong, hasBudget } from '../limits/budget.ts';
 import { CONFLICT, compareAndSwap } from '../table/compare-and-swap.ts';
-import type { Settlement } from '../table/store.ts';
+import type { ItemKind } from '../table/item-kind.ts';
 import { measure } from '../usage/scoped-usage.ts';
 import { heldBeyond } from './contested-names.ts';
 import type { Context } from './context.ts';
 import { type Figures, usagesIn } from './figures.ts';
 import { divideAmongGuarantees, type Finding, holdsByBranch } from './guarantees.ts';
-import type { Hold, Items, Ledger, Subtotal } from './items.ts';
-import { placeOf, readAt } from './places.ts';
+import { type Covered, deleteCovered, HOLD, type Hold } from './holds.ts';
+import type { Ledger } from './ledger.ts';
+import { type Place, placeOf, readAt } from './places.ts';
 import { readLedger } from './read-ledger.ts';
 import { type Correction, corrected, correctionOf } from './settlement.ts';
 import { readSpending } from './spending.ts';
+import type { Settlement } from './store.ts';
+import { SUBTOTAL, type Subtotal } from './subtotal.ts';
 
-async function ofMembers<K extends 'hold' | 'subtotal'>(
+async function ofMembers<Item extends Place>(
   { store }: Context,
-  kind: K,
+  kind: ItemKind<Item>,
   ledger: Ledger,
-): Promise<Items[K][]> {
+): Promise<Item[]> {
   return (await mapConcurrently(ledger.members.map(placeOf), (place) => readAt(store, kind, place))).flat();
 }
 
@@ -131,10 +133,10 @@ async function trySettle(
   const ledger = await readLedger(context, id);
   if (ledger === undefined) return undefined;
   // rule: holds-read-second
-  const found = await ofMembers(context, 'hold', ledger);
+  const found = await ofMembers(context, HOLD, ledger);
   const holds = covered === undefined ? found : await deleteCovered(context.store, covered, found);
   // rule: subtotals-read-third
-  const subtotals = await ofMembers(context, 'subtotal', ledger);
+  const subtotals = await ofMembers(context, SUBTOTAL, ledger);
 
   const now = timeIn(context, ledger);
   const spending = await readSpending(context, ledger, subtotals, now);
@@ -185,6 +187,6 @@ export async function settleForReuse(context: Context, id: string): Promise<Sett
 /** A ledger and its subtotals as they are. It writes nothing. */
 export async function readFigures(context: Context, id: string): Promise<Figures | undefined> {
   return readLedger(context, id).then(
-    async (ledger) => ledger && { ledger, subtotals: await ofMembers(context, 'subtotal', ledger), outcome: 'same' },
+    async (ledger) => ledger && { ledger, subtotals: await ofMembers(context, SUBTOTAL, ledger), outcome: 'same' },
   );
 }

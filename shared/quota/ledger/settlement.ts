@@ -4,7 +4,7 @@ import type { Limit } from '../spec/limits.ts';
 import { type Change, measure, type ScopedUsage } from '../usage/scoped-usage.ts';
 
 /** A request that may yet be stored. */
-export type PendingRequest = Change & {
+type PendingRequest = Change & {
   member: string;
   namespace: string;
   resource: string;

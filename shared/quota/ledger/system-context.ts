@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Store } from '../table/store.ts';
 import type { Context } from './context.ts';
+import type { Store } from './store.ts';
 
 /** 96 bits of a UUID, which Node draws from a buffer, so that no request waits on the kernel for them. */
 function random(): string {

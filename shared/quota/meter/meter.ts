@@ -3,12 +3,13 @@
 
 import { toMilli } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { countedLimitsOf } from '../accounting/locate-pods.ts';
-import { latestOf, readHistory } from '../accounting/observe.ts';
 import type { Context } from '../ledger/context.ts';
 import { flowsOf, seriesFor } from '../ledger/flows.ts';
-import type { Departure, Meter, MeterEntry, ObservedObject, QuotaRecord, Subtotal } from '../ledger/items.ts';
+import { latestOf, type ObservedObject, readHistory } from '../ledger/observed-objects.ts';
 import { type NamespacePlace, placeOf, readAt } from '../ledger/places.ts';
+import { countedLimitsOf, type QuotaRecord } from '../ledger/quota-record.ts';
+import { DEPARTURE, type Departure, readDepartures } from '../ledger/spending.ts';
+import { SUBTOTAL, type Subtotal } from '../ledger/subtotal.ts';
 import { budgetsAmong } from '../limits/budget.ts';
 import { DOLLARS, UNPRICED } from '../spec/budgets.ts';
 import { canonicalKey } from '../spec/keys.ts';
@@ -16,9 +17,10 @@ import { covers, groupNameOf, type Limit } from '../spec/limits.ts';
 import { type Calendar, dayAt, periodAt, type Window } from '../spec/periods.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
 import { removeAll } from '../table/remove-all.ts';
-import { query, type StoreReader } from '../table/store.ts';
+import type { StoreReader } from '../table/store.ts';
 import { spansOf } from '../usage/runs.ts';
 import { PRICED_KEYS } from '../usage/showback.ts';
+import { METER, METER_DAY, type Meter, type MeterEntry } from './records.ts';
 import { readTotalledUntil, updateTotals } from './totals.ts';
 
 /** The meter waits for half this long for events that have stopped. A run is forgotten after this long in any case. */
@@ -37,24 +39,12 @@ export function storedHistory(store: StoreReader): HistoryReader {
   return async (place) => latestOf(await readHistory(store, place));
 }
 
-/** The departures that stand. One whose subtotal is still there was written by a recount that then had to start again. */
-export async function readDepartures(
-  store: StoreReader,
-  member: string,
-  subtotals: readonly Subtotal[],
-): Promise<Departure[]> {
-  const present = new Set(subtotals.map((each) => `${each.member} ${each.namespace} ${each.since}`));
-  return (await query(store, 'departure', member)).filter(
-    ({ namespace, since }) => !present.has(`${member} ${namespace} ${since}`),
-  );
-}
-
 async function readTenures(
   { store }: Reader,
   record: QuotaRecord,
 ): Promise<{ tenures: Tenure[]; departures: Departure[] }> {
   // A departure is written before its subtotal is deleted, so in this order one of them is found.
-  const subtotals = await readAt(store, 'subtotal', placeOf(record));
+  const subtotals = await readAt(store, SUBTOTAL, placeOf(record));
   const departures = await readDepartures(store, record.member, subtotals);
   const current = subtotals.flatMap(({ since, ...rest }) =>
     since === undefined ? [] : { ...rest, since, until: Number.POSITIVE_INFINITY },
@@ -157,14 +147,14 @@ export async function recordSpending(
 ): Promise<void> {
   const { store } = context;
   const { clusterName, quota } = record;
-  const meter = await store.get('meter', record);
+  const meter = await store.get(METER, record);
   const { tenures, departures } = await readTenures(context, record);
   const start = unrecordedSince(meter, tenures, until);
 
   for (const slice of slicesOf({ start, end: until }, [])) {
     const identity = { clusterName, quota, date: dayAt('UTC', periodAt(UTC_DAYS, slice.start).start) };
     await compareAndSwap(context, orFail(`The meter of ${quota}`), async () => {
-      const old = await store.get('meterDay', identity);
+      const old = await store.get(METER_DAY, identity);
       const window = {
         // rule: day-recorded-once
         start: Math.max(slice.start, old?.recordedUntil ?? 0),
@@ -174,14 +164,14 @@ export async function recordSpending(
       if (added.length === 0) return true;
       const entries = mergeEntries([...(old?.entries ?? []), ...added]);
       const day = { ...identity, version: context.random(), recordedUntil: slice.end, entries };
-      return (await store.put('meterDay', day, { version: old?.version })) || CONFLICT;
+      return (await store.put(METER_DAY, day, { version: old?.version })) || CONFLICT;
     });
   }
-  if (start < until) await store.put('meter', { clusterName, quota, recordedUntil: until }, 'newer');
+  if (start < until) await store.put(METER, { clusterName, quota, recordedUntil: until }, 'newer');
   await updateTotals(context, record);
   await removeAll(
     store,
-    'departure',
+    DEPARTURE,
     departures.filter((each) => each.until <= until),
   );
 }
@@ -210,5 +200,5 @@ export async function noteDeparture(
   const until = context.now();
   const start = Math.max(since, await readTotalledUntil(context, record));
   const flows = flowsOf(seriesFor(budgetsAmong(countedLimitsOf(record))), pods, { start, end: until }, until);
-  await context.store.put('departure', { member, namespace, ...(branch && { branch }), since, until, flows });
+  await context.store.put(DEPARTURE, { member, namespace, ...(branch && { branch }), since, until, flows });
 }

@@ -1,23 +1,12 @@
-// A settle cannot read a month of records, so each quota keeps what its records come to for its budgets.
-
-import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { countedLimitsOf } from '../accounting/locate-pods.ts';
-import type { QuotaName } from '../enrolment/publish.ts';
 import type { Context } from '../ledger/context.ts';
 import { seriesFor } from '../ledger/flows.ts';
-import { fleetOf } from '../ledger/ids.ts';
-import type { MeterDay, QuotaRecord } from '../ledger/items.ts';
-import { type Identity, keyOf } from '../ledger/keys.ts';
+import { countedLimitsOf, type QuotaRecord } from '../ledger/quota-record.ts';
+import { accountOf, BUDGET_TOTAL, type BudgetTotal } from '../ledger/spending.ts';
 import { budgetsAmong } from '../limits/budget.ts';
-import { dayAt, periodAt, type Window } from '../spec/periods.ts';
-import { query, type StoreReader } from '../table/store.ts';
+import { periodAt } from '../spec/periods.ts';
+import { METER, readMeterDays } from './records.ts';
 
-/** Whose budgets a quota's spending counts against: its fleet's, or its own under a name that outlives it. */
-export function accountOf(ledger: string, { clusterName, quota }: QuotaName): string {
-  return fleetOf(ledger) === undefined ? `${clusterName}#${quota}` : ledger;
-}
-
-function identityFor(record: QuotaRecord): Identity['budgetTotal'] {
+function identityFor(record: QuotaRecord): Pick<BudgetTotal, 'account' | 'clusterName' | 'quota'> {
   const { clusterName, quota, applied } = record;
   return { account: accountOf(applied?.ledger ?? '', record), clusterName, quota };
 }
@@ -25,20 +14,7 @@ function identityFor(record: QuotaRecord): Identity['budgetTotal'] {
 /** How far a quota's totals go. The flows of its subtotals need cover only the time after that. */
 export async function readTotalledUntil({ store }: Context, record: QuotaRecord): Promise<number> {
   if (budgetsAmong(countedLimitsOf(record)).length === 0) return 0;
-  return (await store.get('budgetTotal', identityFor(record)))?.recordedUntil ?? 0;
-}
-
-/** A quota's records for every month that a window touches. */
-export async function readMeterDays(
-  store: StoreReader,
-  { clusterName, quota }: QuotaName,
-  { start, end }: Window,
-): Promise<MeterDay[]> {
-  const months: string[] = [];
-  for (let at = start; at <= end; at = periodAt({ period: 'Month', timeZone: 'UTC' }, at).end)
-    months.push(dayAt('UTC', at).slice(0, 7));
-  const { partition } = keyOf('meterDay', { clusterName, quota, date: '' });
-  return (await mapConcurrently(months, (month) => query(store, 'meterDay', partition, month))).flat();
+  return (await store.get(BUDGET_TOTAL, identityFor(record)))?.recordedUntil ?? 0;
 }
 
 /** Adds up the quota's records for the period in which they end. With `ifMissing`, only if a budget has no total yet. */
@@ -46,7 +22,7 @@ export async function updateTotals({ store, now }: Context, record: QuotaRecord,
   const all = seriesFor(budgetsAmong(countedLimitsOf(record))).filter(({ committed }) => !committed);
   if (all.length === 0) return;
   const identity = identityFor(record);
-  const [old, meter] = await Promise.all([store.get('budgetTotal', identity), store.get('meter', record)]);
+  const [old, meter] = await Promise.all([store.get(BUDGET_TOTAL, identity), store.get(METER, record)]);
   const recordedUntil = meter?.recordedUntil ?? 0;
   const complete = all.every(({ name }) => old?.totals.has(name));
   if (complete && (ifMissing || old?.recordedUntil === recordedUntil)) return;
@@ -65,5 +41,5 @@ export async function updateTotals({ store, now }: Context, record: QuotaRecord,
     );
     return [name, { start, amount: own.reduce((sum, { amounts }) => sum + (amounts.get(key) ?? 0n), 0n) }] as const;
   });
-  await store.put('budgetTotal', { ...identity, recordedUntil: until, totals: new Map(totals) }, 'current');
+  await store.put(BUDGET_TOTAL, { ...identity, recordedUntil: until, totals: new Map(totals) }, 'current');
 }

@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { QUOTA_LABEL } from '../../deployment/kubernetes-names.ts';
 import { formatQuantity, parseLimit, QuantityError, toMilli } from '../../kubernetes/quantity.ts';
-import type { MirrorRecord } from '../ledger/items.ts';
+import type { MirrorRecord } from '../admission/mirror-record.ts';
 import { MIRROR_PREFIX } from '../spec/mirror-name.ts';
 import type { Quota } from '../spec/quota.ts';
 import { requirementsOf } from '../spec/scopes.ts';

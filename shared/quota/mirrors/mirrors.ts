@@ -5,7 +5,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { NATIVE_QUOTAS } from '../../kubernetes/addresses.ts';
 import { toMilli } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { ClusterContext } from '../ledger/context.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import { MIRROR_RECORD } from '../admission/mirror-record.ts';
 import { MIRROR_PREFIX } from '../spec/mirror-name.ts';
 import { hasMirrors } from '../spec/quota.ts';
 import type { OwnedObject } from '../status/owned-objects.ts';
@@ -75,7 +76,7 @@ async function readSlots(job: MirrorJob, request: CopyRequest, listed: readonly 
     const key = `${slot.namespace}/${slot.name}`;
     slots.set(key, { ...slots.get(key), ...slot });
   };
-  const { items } = await queryReadable(job.context.store, 'mirror', job.record.member);
+  const { items } = await queryReadable(job.context.store, MIRROR_RECORD, job.record.member);
   for (const noted of items) add({ namespace: noted.namespace, name: noted.name, noted });
   for (const wanted of wantedMirrors(job.quota, job.record, request.figures)) {
     add({ namespace: wanted.namespace, name: wanted.name, wanted });

@@ -5,11 +5,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { QUOTA_LABEL } from '../../deployment/kubernetes-names.ts';
 import { NATIVE_QUOTAS } from '../../kubernetes/addresses.ts';
 import { applyChanges } from '../accounting/apply-changes.ts';
-import { readObject } from '../accounting/observe.ts';
-import type { QuotaListCache } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import { MIRROR_RV, type MirrorRecord, type QuotaRecord } from '../ledger/items.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import type { QuotaListCache } from '../accounting/quota-list.ts';
+import { MIRROR_RECORD, type MirrorRecord } from '../admission/mirror-record.ts';
+import { MIRROR_RV, readObject } from '../ledger/observed-objects.ts';
 import { placeOf } from '../ledger/places.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { RESOURCE_QUOTAS } from '../spec/limits.ts';
 import type { Quota } from '../spec/quota.ts';
 import { causeOf } from '../status/failed-copies.ts';
@@ -67,7 +68,7 @@ export async function mark(job: MirrorJob, object: OwnedObject): Promise<boolean
 async function note({ context, record }: MirrorJob, slot: Slot, limits: Limits, failure?: string): Promise<Step> {
   const identity = { member: record.member, namespace: slot.namespace, name: slot.name };
   const next = { ...identity, limits, at: context.now(), version: context.random(), ...(failure && { failure }) };
-  if (!(await context.store.put('mirror', next, { version: slot.noted?.version }))) return 'conflict';
+  if (!(await context.store.put(MIRROR_RECORD, next, { version: slot.noted?.version }))) return 'conflict';
   slot.noted = next;
   return 'done';
 }
@@ -88,7 +89,7 @@ async function remove(job: MirrorJob, slot: Slot, object: OwnedObject | undefine
     if (looksLikeMirror(object) || (await isMarked(job, object))) await owned.remove(NATIVE_QUOTAS, object);
   }
   const { noted } = slot;
-  if (noted !== undefined && !(await context.store.remove('mirror', noted, { version: noted.version })))
+  if (noted !== undefined && !(await context.store.remove(MIRROR_RECORD, noted, { version: noted.version })))
     return 'conflict';
   slot.noted = undefined;
   return 'done';
@@ -133,7 +134,7 @@ export async function syncMirror(job: MirrorJob, slot: Slot, mayLower: boolean):
   const { namespace, name, wanted } = slot;
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
     // The record is read before the mirror, so that an older reading of the mirror cannot replace a newer one.
-    if (attempt > 1) slot.noted = await context.store.get('mirror', { member: record.member, namespace, name });
+    if (attempt > 1) slot.noted = await context.store.get(MIRROR_RECORD, { member: record.member, namespace, name });
     let limits: Limits = slot.noted?.limits ?? new Map();
     let step: Step;
     try {

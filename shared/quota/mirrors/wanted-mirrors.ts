@@ -1,7 +1,7 @@
 import { addQuantities, type Quantity, remainder, roundUpToMilli, toMilli } from '../../kubernetes/quantity.ts';
 import { directSubtotals, type Figures, usagesIn } from '../ledger/figures.ts';
 import { limitTagOf } from '../ledger/ids.ts';
-import type { QuotaRecord } from '../ledger/items.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { resourceOfLimit } from '../limits/resource.ts';
 import { groupNameOf, RESOURCE_QUOTAS } from '../spec/limits.ts';
 import { mirrorName } from '../spec/mirror-name.ts';

@@ -1,9 +1,11 @@
 import type { Timing } from '../../deployment/environment.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { isStale } from '../accounting/heartbeat.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { AuditState, QuotaRecord } from '../ledger/items.ts';
+import { AUDIT_STATE, type AuditState } from '../accounting/audit-state.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import { HEARTBEAT, isStale } from '../accounting/heartbeat.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import { queryReadable, type Readable } from '../table/store.ts';
+import { CHECKPOINT } from '../watch/checkpoint.ts';
 import { pruneCluster } from './prune.ts';
 
 /** What an audit reads before it lists anything. */
@@ -28,12 +30,12 @@ const FORMER_CLUSTER_MS = 24 * 3600_000;
 export async function planAudit(context: ClusterContext, timing: Timing): Promise<AuditPlan> {
   const { store, cluster } = context;
   const clusterName = cluster.name;
-  const state = await store.get('auditState', { clusterName });
-  const heartbeat = await store.get('heartbeat', { clusterName });
+  const state = await store.get(AUDIT_STATE, { clusterName });
+  const heartbeat = await store.get(HEARTBEAT, { clusterName });
   // The checkpoint is read before the lists, so the lists make up for every gap that it records.
-  const positions = (await store.get('checkpoint', { cluster: cluster.id }))?.positions ?? [];
+  const positions = (await store.get(CHECKPOINT, { cluster: cluster.id }))?.positions ?? [];
   const watchStarts = new Map([...positions].map(([resource, { since }]) => [resource, since]));
-  const records = await queryReadable(store, 'quota', clusterName);
+  const records = await queryReadable(store, QUOTA_RECORD, clusterName);
   const counted = records.items.flatMap((record) => (record.cluster === cluster.id ? record.counted : []));
 
   const startedAt = context.now();
@@ -51,7 +53,7 @@ export async function recordRelist(context: ClusterContext, plan: AuditPlan): Pr
   const { name: clusterName, id: cluster } = context.cluster;
   const former = await pruneFormerClusters(context, plan);
   const next = { clusterName, cluster, relistedAt: plan.startedAt, covered: plan.watchStarts, former };
-  await context.store.put('auditState', { ...next, version: context.random() }, { version: plan.state?.version });
+  await context.store.put(AUDIT_STATE, { ...next, version: context.random() }, { version: plan.state?.version });
 }
 
 /** Deletes the items of earlier clusters of this name, and returns the clusters that must be looked at again. */

@@ -1,9 +1,10 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import { relistNodes } from '../accounting/refresh-nodes.ts';
 import { type Relist, recountChangedSelections, relistCluster } from '../accounting/relist-cluster.ts';
 import { verifyHolds } from '../accounting/verify-holds.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { Enrolment } from '../ledger/figures.ts';
+import type { Enrolment } from '../enrolment/enrolment.ts';
+import { QUOTA_RECORD } from '../ledger/quota-record.ts';
 import { LONGEST_UNRECORDED_MS } from '../meter/meter.ts';
 import type { Quota } from '../spec/quota.ts';
 import { queryReadable } from '../table/store.ts';
@@ -13,6 +14,7 @@ import { releaseUnselected } from '../waiting/unselected.ts';
 import { WATCHED_ONLY } from '../watch/watched-kinds.ts';
 import { type AuditPlan, planAudit, recordRelist } from './audit-state.ts';
 import { type Dependencies, holdAgesOf } from './dependencies.ts';
+import { pruneDeletedQuotas } from './prune.ts';
 import { reconcileQuota } from './quota.ts';
 import { followUp } from './refresh.ts';
 
@@ -53,7 +55,7 @@ export async function reconcileCluster(
   const result = await (force ? run() : plan.relistDue ? context.exclusively('relist', run) : undefined)?.catch(note);
   faults.push(...(result?.faults ?? (await recountChangedSelections(context).catch(note)) ?? []));
 
-  const { items: records } = await queryReadable(context.store, 'quota', context.cluster.name);
+  const { items: records } = await queryReadable(context.store, QUOTA_RECORD, context.cluster.name);
   const holds = await verifyHolds(context, records, holdAgesOf(deps));
   const quotas = await reconcileEveryQuota(deps, context, listQuotas, result?.unreadable ?? []);
   await deps.webhooks.combine(context);
@@ -88,6 +90,7 @@ async function relist({ timing }: Dependencies, context: ClusterContext, plan: A
     driftGraceMs: DRIFT_GRACE_HEARTBEATS * timing.heartbeatSeconds * 1000,
   });
   faults.push(...result.faults);
+  await pruneDeletedQuotas(context).catch((fault: unknown) => faults.push(fault));
   if (faults.length === 0) await recordRelist(context, plan);
   return { ...result, faults };
 }
@@ -99,7 +102,7 @@ async function reconcileEveryQuota(
   unreadable: readonly string[],
 ): Promise<Pick<AuditOutcome, 'enrolments' | 'failed' | 'faults'>> {
   // The records are read before the quotas, as a QuotaSnapshot requires.
-  const { items } = await queryReadable(context.store, 'quota', context.cluster.name);
+  const { items } = await queryReadable(context.store, QUOTA_RECORD, context.cluster.name);
   const records = new Map(items.map((record) => [record.quota, record]));
   const quotas = await listQuotas();
   const grants = Map.groupBy(await context.cluster.readGrants(), ({ spec }) => spec.quota);

@@ -7,14 +7,12 @@ import { connectToCluster, type Endpoint } from '../../kubernetes/eks.ts';
 import { createNodePricesReader, createRatesReader } from '../../offerings/store/rates-reader.ts';
 import { cached } from '../../plumbing/cached.ts';
 import { underLease } from '../accounting/lease.ts';
+import { createQuotaListCache } from '../accounting/quota-list.ts';
 import { createPublisher } from '../enrolment/publisher.ts';
-import { createQuotaListCache } from '../enrolment/update-record.ts';
-import { systemContext } from '../ledger/system-context.ts';
+import type { Context } from '../ledger/context.ts';
 import { reconcileMirrors } from '../mirrors/mirrors.ts';
 import { type OwnedObjects, ownedObjects } from '../status/owned-objects.ts';
 import { createStatusWriter, type StatusDependencies } from '../status/status-writer.ts';
-import { openTable } from '../upgrade/open-table.ts';
-import { upgrading } from '../upgrade/upgrade.ts';
 import { isCountOnly } from '../usage/counted-kinds.ts';
 import { reconcileViews } from '../views/views.ts';
 import { kubeGates } from '../waiting/gates.ts';
@@ -22,6 +20,7 @@ import { createWaker } from '../waking/waker.ts';
 import { type ClusterAccess, identifyCluster, kubeCluster } from '../watch/cluster.ts';
 import { withWholeLabels } from '../watch/namespace-labels.ts';
 import { kubeNodes } from '../watch/nodes.ts';
+import { SAVED_ENDPOINT } from '../watch/saved-endpoint.ts';
 import { type Configurations, mutatingConfigurations, validatingConfigurations } from '../webhooks/configurations.ts';
 import type { Destination } from '../webhooks/entries.ts';
 import type { Collection } from '../webhooks/install.ts';
@@ -41,6 +40,9 @@ export type Connections = Pick<StatusDependencies, 'rates'> &
     forInvocation(remainingMs: number): ClusterDependencies;
   };
 
+/** Opens the table, and is told of each item that cannot be read. */
+type ContextOpener = (table: string, onUnreadable: (fault: unknown) => void) => Context;
+
 /** Work that can wait is started only in this fraction of an invocation's time. */
 const WORKING_FRACTION = 0.6;
 /** Between heartbeats, one process writes a quota's status at most this often. */
@@ -48,13 +50,17 @@ const STATUS_PACE_MS = 1000;
 const PACED_QUOTAS = 1000;
 const LEASE_HEARTBEATS = 5;
 
-export function connect(environment: ClusterEnvironment, name: 'events' | 'audit'): Connections {
+export function connect(
+  environment: ClusterEnvironment,
+  name: 'events' | 'audit',
+  openContext: ContextOpener,
+): Connections {
   const { BURSAR_CLUSTER: settings, BURSAR_TIMING: timing, BURSAR_TABLE: table } = environment;
   const telemetry = createTelemetry(environment.BURSAR_INSTALLATION, name);
   const onUnreadable = (fault: unknown): void => telemetry.fault('A stored item cannot be read', fault);
-  const context = upgrading(systemContext(openTable(table, { onUnreadable })), onUnreadable);
+  const context = openContext(table, onUnreadable);
   const write = (endpoint: Endpoint): Promise<boolean> =>
-    context.store.put('endpoint', { clusterName: settings.name, ...endpoint });
+    context.store.put(SAVED_ENDPOINT, { clusterName: settings.name, ...endpoint });
   const kube = connectToCluster(settings, name === 'audit' ? { write } : {});
   const access: ClusterAccess = { kube, discovery: createDiscovery(kube, isCountOnly), settings, telemetry };
   const recent = new LRUCache<string, true>({ max: PACED_QUOTAS, ttl: STATUS_PACE_MS });

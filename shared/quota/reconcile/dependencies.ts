@@ -1,10 +1,10 @@
 import type { Telemetry } from '../../aws/telemetry.ts';
 import type { Timing } from '../../deployment/environment.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import type { QuotaListCache } from '../accounting/quota-list.ts';
 import type { HoldAges } from '../accounting/verify-holds.ts';
 import type { Webhooks } from '../enrolment/enrol.ts';
 import type { Publisher } from '../enrolment/publisher.ts';
-import type { QuotaListCache } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
 import type { Mirrors } from '../mirrors/mirrors.ts';
 import type { StatusWriter } from '../status/status-writer.ts';
 import type { Views } from '../views/views.ts';

@@ -1,11 +1,12 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { isStale } from '../accounting/heartbeat.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import { HEARTBEAT, type Heartbeat, isStale } from '../accounting/heartbeat.ts';
 import { recount } from '../accounting/recount.ts';
-import { runTasks, scheduleReconcile } from '../accounting/tasks.ts';
+import { runTasks, scheduleReconcile, type TaskSpec } from '../accounting/tasks.ts';
 import { type Verification, verifyHolds } from '../accounting/verify-holds.ts';
 import { dropIfEmpty } from '../enrolment/publish.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { Heartbeat, QuotaRecord, TaskSpec } from '../ledger/items.ts';
+import { LEDGER } from '../ledger/ledger.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import { queryReadable } from '../table/store.ts';
 import { type Dependencies, holdAgesOf } from './dependencies.ts';
 import { reconcileQuota } from './quota.ts';
@@ -24,8 +25,8 @@ export async function reconcileHeartbeat(
   heartbeat: Heartbeat,
 ): Promise<Verification | undefined> {
   const context = deps.contextFor(cluster);
-  const previous = await context.store.get('heartbeat', heartbeat);
-  if (!(await context.store.put('heartbeat', heartbeat, 'newer'))) return undefined;
+  const previous = await context.store.get(HEARTBEAT, heartbeat);
+  if (!(await context.store.put(HEARTBEAT, heartbeat, 'newer'))) return undefined;
   const wasStale = isStale(previous, [], heartbeat.sentAt, deps.timing.staleAfterSeconds * 1000);
   if (wasStale || previous?.unwatched.join() !== heartbeat.unwatched.join()) await refreshStaleConditions(context);
 
@@ -69,11 +70,11 @@ function inTurn(records: readonly QuotaRecord[], since: number, now: number, hea
 
 /** Queues a status refresh for every quota of the cluster and of its fleets, whose `Stale` condition has changed. */
 async function refreshStaleConditions(context: ClusterContext): Promise<void> {
-  const { items: records } = await queryReadable(context.store, 'quota', context.cluster.name);
+  const { items: records } = await queryReadable(context.store, QUOTA_RECORD, context.cluster.name);
   const fleetIds = new Set(
     records.flatMap(({ member, applied }) => (applied && applied.ledger !== member ? applied.ledger : [])),
   );
-  const fleets = await mapConcurrently(fleetIds, (id) => context.store.get('ledger', { id }));
+  const fleets = await mapConcurrently(fleetIds, (id) => context.store.get(LEDGER, { id }));
   await scheduleReconcile(context, [...records, ...fleets.flatMap((ledger) => ledger?.members ?? [])]);
 }
 
@@ -84,7 +85,7 @@ async function runTask(
 ): Promise<void> {
   if (work.kind === 'ledger') return dropIfEmpty(context, work.ledger);
   if (work.kind === 'quota' && !work.refresh) return void (await reconcileQuota(deps, work.quota));
-  const record = await context.store.get('quota', { clusterName: context.cluster.name, quota: work.quota });
+  const record = await context.store.get(QUOTA_RECORD, { clusterName: context.cluster.name, quota: work.quota });
   if (record === undefined) return;
   const ownContext = deps.contextFor(record.cluster);
   if (work.kind === 'quota') return refreshQuota(deps, ownContext, record);

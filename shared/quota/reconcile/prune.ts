@@ -1,45 +1,43 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { forgetObject, readHistory } from '../accounting/observe.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import { MISSING_OBJECTS } from '../accounting/missing-objects.ts';
+import { forgetObject } from '../accounting/observe.ts';
+import { OBSERVED_NAMESPACE } from '../accounting/observed-namespace.ts';
+import { OBSERVED_NODE } from '../accounting/observed-node.ts';
 import { selects } from '../accounting/selection.ts';
-import { repairQueue } from '../accounting/waiters.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { Kind, ObservedNamespace, ObservedObject } from '../ledger/items.ts';
+import { MIRROR_RECORD } from '../admission/mirror-record.ts';
+import { WARNING } from '../admission/warning.ts';
+import { FORMER_MEMBER } from '../enrolment/former-member.ts';
+import { HOLD } from '../ledger/holds.ts';
+import { readHistory } from '../ledger/observed-objects.ts';
 import { type Place, readAt } from '../ledger/places.ts';
+import { QUOTA_RECORD } from '../ledger/quota-record.ts';
+import { DEPARTURE } from '../ledger/spending.ts';
+import type { Store } from '../ledger/store.ts';
+import { SUBTOTAL } from '../ledger/subtotal.ts';
+import type { ItemKind } from '../table/item-kind.ts';
 import { removeAll } from '../table/remove-all.ts';
 import { queryReadable } from '../table/store.ts';
+import { VIEW_INDEX } from '../views/view-index.ts';
+import { CHECKPOINT } from '../watch/checkpoint.ts';
 
-/**
- * Deletes tombstones old enough that an event from before them is unlikely. If one comes, the next relist mends it. A
- * namespace's partitions are found through its item, so the caller passes only the namespaces that have been `emptied`.
- */
-export async function pruneTombstones(
-  context: ClusterContext,
-  objects: ObservedObject[],
-  emptied: ObservedNamespace[],
-): Promise<void> {
-  const { store } = context;
-  const isOld = ({ at }: { at: number }): boolean => context.now() - at > context.retentionMs;
-  await mapConcurrently(objects.filter(isOld), (object) => forgetObject(store, object));
-  const gone = emptied.filter((item) => item.labels === undefined && isOld(item));
-  await mapConcurrently(gone, async (item) => {
-    await repairQueue(context, item);
-    await store.remove('namespace', item, 'same');
-  });
+async function emptyPartition<Item>(store: Store, kind: ItemKind<Item>, partition: string): Promise<void> {
+  await removeAll(store, kind, (await queryReadable(store, kind, partition)).items);
 }
 
 async function emptyPlace({ store }: ClusterContext, place: Place): Promise<void> {
-  await removeAll(store, 'hold', await readAt(store, 'hold', place));
-  await removeAll(store, 'subtotal', await readAt(store, 'subtotal', place));
+  await removeAll(store, HOLD, await readAt(store, HOLD, place));
+  await removeAll(store, SUBTOTAL, await readAt(store, SUBTOTAL, place));
 }
 
 /** Deletes the holds, subtotals and warnings of deleted quotas, and the warnings of quotas that no longer warn. */
 export async function pruneDeletedQuotas(context: ClusterContext): Promise<void> {
   const { store, cluster } = context;
-  const { items: warnings } = await queryReadable(store, 'warning', cluster.id);
-  const { items: former } = await queryReadable(store, 'formerMember', cluster.name);
+  const { items: warnings } = await queryReadable(store, WARNING, cluster.id);
+  const { items: former } = await queryReadable(store, FORMER_MEMBER, cluster.name);
   // The records are read last. A quota's record is written before any of its items, and a member id is never used
   // twice, so an item without a record belongs to a deleted quota.
-  const { items, complete } = await queryReadable(store, 'quota', cluster.name);
+  const { items, complete } = await queryReadable(store, QUOTA_RECORD, cluster.name);
   // Any item could belong to the record that cannot be read.
   if (!complete) return;
   const records = new Map(items.map((record) => [record.member, record]));
@@ -48,29 +46,31 @@ export async function pruneDeletedQuotas(context: ClusterContext): Promise<void>
     former.filter(({ member }) => !records.has(member)),
     async (entry) => {
       await emptyPlace(context, entry);
-      for (const kind of ['departure', 'mirror', 'viewIndex', 'missingObjects'] as const) {
-        await removeAll(store, kind, (await queryReadable(store, kind, entry.member)).items);
-      }
+      await emptyPartition(store, DEPARTURE, entry.member);
+      await emptyPartition(store, MIRROR_RECORD, entry.member);
+      await emptyPartition(store, VIEW_INDEX, entry.member);
+      await emptyPartition(store, MISSING_OBJECTS, entry.member);
       // Until then a slow worker could still write an item there.
-      if (context.now() - entry.at > context.retentionMs) await store.remove('formerMember', entry);
+      if (context.now() - entry.at > context.retentionMs) await store.remove(FORMER_MEMBER, entry);
     },
   );
 
   await mapConcurrently(warnings, async (warning) => {
     const record = records.get(warning.member);
-    const warns = record?.applied?.mode === 'Warn' && selects(record, await store.get('namespace', warning));
-    if (!warns) await store.remove('warning', warning);
+    const warns = record?.applied?.mode === 'Warn' && selects(record, await store.get(OBSERVED_NAMESPACE, warning));
+    if (!warns) await store.remove(WARNING, warning);
   });
 }
 
-const KINDS_BY_CLUSTER = ['namespace', 'node', 'warning', 'checkpoint'] as const satisfies Kind[];
-
 /** Deletes all that is stored of a cluster that has been rebuilt. Its quotas must have left their ledgers. */
 export async function pruneCluster({ store }: ClusterContext, cluster: string): Promise<void> {
-  for (const namespace of (await queryReadable(store, 'namespace', cluster)).items) {
+  for (const namespace of (await queryReadable(store, OBSERVED_NAMESPACE, cluster)).items) {
     await mapConcurrently(await readHistory(store, namespace), (item) => forgetObject(store, item));
   }
-  for (const kind of KINDS_BY_CLUSTER) {
-    await mapConcurrently((await queryReadable(store, kind, cluster)).items, (item) => store.remove(kind, item));
-  }
+  const removeEach = async <Item>(kind: ItemKind<Item>): Promise<unknown> =>
+    mapConcurrently((await queryReadable(store, kind, cluster)).items, (item) => store.remove(kind, item));
+  await removeEach(OBSERVED_NAMESPACE);
+  await removeEach(OBSERVED_NODE);
+  await removeEach(WARNING);
+  await removeEach(CHECKPOINT);
 }

@@ -1,10 +1,11 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import { recountChangedSelections } from '../accounting/relist-cluster.ts';
 import { AUDIT_GAP_MS, schedule, scheduleReconcile, scheduleRefresh } from '../accounting/tasks.ts';
 import { joiningDescendants } from '../enrolment/descendants.ts';
 import { enrol, type QuotaSnapshot } from '../enrolment/enrol.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import { type Enrolment, type Figures, StillCountingError } from '../ledger/figures.ts';
+import { type Enrolment, StillCountingError } from '../enrolment/enrolment.ts';
+import type { Figures } from '../ledger/figures.ts';
 import { settle } from '../ledger/settle.ts';
 import { hasMirrors, type Quota } from '../spec/quota.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
@@ -147,7 +148,7 @@ async function reconcileOnce(
   const waiting =
     enrolment.unlistable.size > 0 ||
     enrolment.treeProblem !== undefined ||
-    enrolment.record.released !== undefined ||
+    enrolment.record.removed !== undefined ||
     joiningDescendants(enrolment.record).length > 0;
   const delay = again
     ? 0

@@ -1,13 +1,15 @@
 // What follows a change in usage. None of it enrols a quota again, and it leaves a task only for what is unfinished.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { Covered } from '../accounting/recount.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import { AUDIT_GAP_MS, schedule, scheduleRefresh } from '../accounting/tasks.ts';
-import type { ClusterContext } from '../ledger/context.ts';
+import type { Waiter } from '../accounting/waiters.ts';
 import type { Figures } from '../ledger/figures.ts';
 import { readFleetFigures, saveFleetSummary } from '../ledger/fleet-summary.ts';
+import type { Covered } from '../ledger/holds.ts';
 import { memberIdOf } from '../ledger/ids.ts';
-import type { QuotaRecord, Waiter } from '../ledger/items.ts';
+import { LEDGER } from '../ledger/ledger.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import { settle } from '../ledger/settle.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { nextBudgetChange } from '../status/budgets.ts';
@@ -44,7 +46,7 @@ export async function mayBeOutdated(
   { ledger }: Figures,
   written: boolean,
 ): Promise<boolean> {
-  return ledger.holds > 0n || (written && (await store.get('ledger', ledger))?.version !== ledger.version);
+  return ledger.holds > 0n || (written && (await store.get(LEDGER, ledger))?.version !== ledger.version);
 }
 
 /** Acts on new figures, and shows them. Returns true when the next heartbeat should look again. */
@@ -124,7 +126,7 @@ async function settleCached(
   const figures = cached.applied && (await settle(context, cached.applied.ledger, covered));
   const member = figures?.ledger.members.find(({ id }) => id === cached.member);
   if (member !== undefined && member.revision === cached.applied?.revision) return [cached, figures];
-  const record = await context.store.get('quota', cached);
+  const record = await context.store.get(QUOTA_RECORD, cached);
   if (record?.applied?.ledger === cached.applied?.ledger) return [record, figures];
   return [record, record?.applied && (await settle(context, record.applied.ledger, covered))];
 }

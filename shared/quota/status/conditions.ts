@@ -3,10 +3,11 @@ import { splitResource } from '../../kubernetes/addresses.ts';
 import { formatQuantity } from '../../kubernetes/quantity.ts';
 import { selectorText } from '../../kubernetes/selector.ts';
 import { cutText } from '../../plumbing/json-size.ts';
-import type { ListFailure } from '../ledger/context.ts';
-import { type Enrolment, type Figures, ownSubtotals } from '../ledger/figures.ts';
+import type { ListFailure } from '../accounting/cluster-context.ts';
+import type { Enrolment } from '../enrolment/enrolment.ts';
+import { type Figures, ownSubtotals } from '../ledger/figures.ts';
 import { fleetOf } from '../ledger/ids.ts';
-import type { QuotaRecord } from '../ledger/items.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { fleetConflicts } from '../limits/fleet-conflicts.ts';
 import { labelOf } from '../limits/labels.ts';
 import { resourcesToCount } from '../limits/resource.ts';
@@ -81,10 +82,10 @@ export function readiness(enrolment: Enrolment): NewCondition {
       `Usage is counted, but nothing is enforced. Remove the annotation ${ENFORCEMENT_ANNOTATION} to enforce it.`,
     );
   }
-  if (record.released !== undefined) {
+  if (record.removed !== undefined) {
     return notReady(
       'Released',
-      `This cluster was released from the fleet at ${timeText(record.released.at)}. It rejoins when its forwarder sends a heartbeat.`,
+      `This cluster was released from the fleet at ${timeText(record.removed.at)}. It rejoins when its forwarder sends a heartbeat.`,
     );
   }
   if (!figures?.ledger.open || !figures.ledger.members.some(({ id }) => id === record.member)) {

@@ -1,9 +1,11 @@
 import { formatQuantity, type Quantity, toMilli, ZERO } from '../../kubernetes/quantity.ts';
 import type { Rates } from '../../offerings/model/rates.ts';
 import { cutText, firstThatFit } from '../../plumbing/json-size.ts';
+import type { Warning } from '../admission/warning.ts';
 import { type Figures, ownSubtotals, usagesIn } from '../ledger/figures.ts';
 import { fleetOf } from '../ledger/ids.ts';
-import type { QuotaRecord, Subtotal, Warning } from '../ledger/items.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
+import type { Subtotal } from '../ledger/subtotal.ts';
 import { resourceOfLimit } from '../limits/resource.ts';
 import { ALLOCATION_PREFIX, canonicalKey } from '../spec/keys.ts';
 import { type LimitsSpec, POD_COUNT } from '../spec/limits.ts';

@@ -7,15 +7,17 @@ import { cached } from '../../plumbing/cached.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { describeFault } from '../../plumbing/describe-fault.ts';
 import { FieldError } from '../../plumbing/field-error.ts';
-import { isStale } from '../accounting/heartbeat.ts';
-import { type Enrolment, type Figures, ownSubtotals, StillCountingError } from '../ledger/figures.ts';
-import type { Heartbeat, QuotaRecord } from '../ledger/items.ts';
-import { under } from '../ledger/keys.ts';
+import { HEARTBEAT, type Heartbeat, isStale } from '../accounting/heartbeat.ts';
+import { WARNING } from '../admission/warning.ts';
+import { type Enrolment, StillCountingError } from '../enrolment/enrolment.ts';
+import { type Figures, ownSubtotals } from '../ledger/figures.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { resourcesToCount } from '../limits/resource.ts';
 import { appliesTo, isInHard } from '../spec/limits.ts';
 import { makesPodsWait, type Quota } from '../spec/quota.ts';
 import type { QuotaGrant } from '../spec/quota-grant.ts';
 import { type QuotaStatus, tenantQuotaSchema } from '../spec/tenant-quota.ts';
+import { under } from '../table/item-kind.ts';
 import { ContentionError, query, type StoreReader, UnreadableItemError } from '../table/store.ts';
 import { budgetCondition, budgetFigures } from './budgets.ts';
 import {
@@ -97,7 +99,7 @@ export function createStatusWriter(deps: StatusDependencies): StatusWriter {
     const stale = await mapConcurrently(names, async (clusterName) => {
       const known = heartbeats.get(clusterName);
       const usable = known !== undefined && context.now() - known.at < HEARTBEAT_REUSE_MS;
-      const entry = usable ? known : { at: context.now(), read: context.store.get('heartbeat', { clusterName }) };
+      const entry = usable ? known : { at: context.now(), read: context.store.get(HEARTBEAT, { clusterName }) };
       heartbeats.set(clusterName, entry);
       return isStale(await entry.read, resources, entry.at, staleAfterMs) ? [clusterName] : [];
     });
@@ -113,7 +115,7 @@ export function createStatusWriter(deps: StatusDependencies): StatusWriter {
     updates: NewCondition[],
   ): Promise<QuotaStatus> {
     const { mode } = quota;
-    const warnings = mode === 'Warn' ? await query(context.store, 'warning', record.cluster, under(record.member)) : [];
+    const warnings = mode === 'Warn' ? await query(context.store, WARNING, record.cluster, under(record.member)) : [];
     const rates = await deps.rates(record.clusterName);
     const parents = record.lineage ? await readParents(context, await deps.listRecords(), record) : [];
     const shown = {

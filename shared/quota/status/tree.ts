@@ -4,7 +4,8 @@ import { addQuantities, formatQuantity, remainder } from '../../kubernetes/quant
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { firstThatFit } from '../../plumbing/json-size.ts';
 import { type Figures, ownSubtotals } from '../ledger/figures.ts';
-import type { Ledger, QuotaRecord } from '../ledger/items.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { readLedger } from '../ledger/read-ledger.ts';
 import { availableTo } from '../limits/available.ts';
 import { canGuarantee, guaranteeOf, isGuaranteeIn, sharedOf } from '../limits/guarantee.ts';

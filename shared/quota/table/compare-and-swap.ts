@@ -1,4 +1,3 @@
-import type { Context } from '../ledger/context.ts';
 import { ContentionError } from './store.ts';
 
 /** What an attempt returns when another worker wrote the item between its read and its conditional write. */
@@ -19,7 +18,7 @@ export type Contention<Result> = {
  * so that two workers do not keep meeting. It sleeps on the context's clock, which the simulator controls.
  */
 export async function compareAndSwap<Result>(
-  context: Pick<Context, 'sleep' | 'random'>,
+  context: { sleep(ms: number): Promise<void>; random(): string },
   { giveUp, pause = true }: Contention<Result>,
   attempt: (number: number) => Promise<Result | typeof CONFLICT>,
 ): Promise<Result> {

@@ -1,30 +1,29 @@
 import { DynamoDBClient, paginateScan } from '@aws-sdk/client-dynamodb';
 import { boundedClient } from '../../aws/client-options.ts';
 import { TABLE_KEYS } from '../../deployment/function-table.ts';
-import { partitionOf } from './attributes.ts';
+import type { AnyKind } from './item-kind.ts';
+import { partitionOf } from './rows.ts';
 
 /** A page is 1 MB of the table. */
 const MAX_PAGES = 2000;
 
-/**
- * Every cluster that has a quota or has been metered. Nothing lists them, and one that has left the config still has
- * its spending, so this takes a scan.
- */
-export async function findClusters(table: string): Promise<string[]> {
+/** The partitions that items of these kinds are in, found by a scan. `undefined` when the table is too large for that. */
+export async function findPartitions(table: string, kinds: readonly AnyKind[]): Promise<string[] | undefined> {
+  const prefixes = kinds.map((kind) => [`:${kind.prefix}`, partitionOf(kind, '')] as const);
   const pages = paginateScan(
     { client: new DynamoDBClient(boundedClient(15_000)) },
     {
       TableName: table,
       ProjectionExpression: '#key',
-      FilterExpression: 'begins_with(#key, :meter) OR begins_with(#key, :quota)',
+      FilterExpression: prefixes.map(([name]) => `begins_with(#key, ${name})`).join(' OR '),
       ExpressionAttributeNames: { '#key': TABLE_KEYS.partition },
-      ExpressionAttributeValues: { ':meter': partitionOf('meter', ''), ':quota': partitionOf('quota', '') },
+      ExpressionAttributeValues: Object.fromEntries(prefixes),
     },
   );
   const names = new Set<string>();
   let count = 0;
   for await (const { Items = [] } of pages) {
-    if (++count > MAX_PAGES) throw new Error('It is too large to search. Name the clusters with --cluster');
+    if (++count > MAX_PAGES) return undefined;
     for (const key of Items.flatMap((item) => item[TABLE_KEYS.partition]?.S ?? []))
       names.add(key.slice(key.indexOf('#') + 1));
   }

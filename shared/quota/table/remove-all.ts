@@ -1,9 +1,13 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { Items, Kind } from '../ledger/items.ts';
-import { BATCH_SIZE, type Store } from './store.ts';
+import type { ItemKind } from './item-kind.ts';
+import { BATCH_SIZE, type ItemStore } from './store.ts';
 
 /** Removes distinct items in few requests, whatever has been written to them since they were read. */
-export async function removeAll<K extends Kind>(store: Store, kind: K, items: readonly Items[K][]): Promise<void> {
+export async function removeAll<Item>(
+  store: ItemStore,
+  kind: ItemKind<Item>,
+  items: readonly NoInfer<Item>[],
+): Promise<void> {
   const batches = Array.from({ length: Math.ceil(items.length / BATCH_SIZE) }, (_, index) =>
     items.slice(index * BATCH_SIZE, (index + 1) * BATCH_SIZE),
   );

@@ -1,7 +1,4 @@
-import type { Quantity } from '../../kubernetes/quantity.ts';
-import type { Items, Kind, Ledger, Warning } from '../ledger/items.ts';
-import type { Identity } from '../ledger/keys.ts';
-import type { Correction } from '../ledger/settlement.ts';
+import type { ItemKind } from './item-kind.ts';
 
 export type Guard =
   /** The stored item has this version; `undefined` means that there is none. */
@@ -15,32 +12,9 @@ export type Guard =
   /** The stored item's rank is this one's. */
   | 'same';
 
-/** An addition to the counter at `index`, provided that it is at most `atMost` beforehand. */
-export type Charge = { index: number; add: bigint; atMost?: bigint };
-
-/** A ledger's figures just after a charge. `counters` has only those that were charged. */
-export type Charged = Pick<Ledger, 'holds' | 'heldSince'> & { counters: ReadonlyMap<number, bigint> };
-
-export type Settlement = {
-  version: string;
-  /** One for each counter. */
-  corrections: readonly Correction[];
-  used: readonly Quantity[];
-  holds: Correction;
-  /** Left out when there is no hold. */
-  heldSince?: number;
-  /** Only for a ledger with budgets. */
-  asOf?: number;
-};
-
 /** A row that is damaged, or that a later release wrote in a format which this one does not know. */
 export class UnreadableItemError extends Error {
   override readonly name = 'UnreadableItemError';
-}
-
-/** The table answered that it did not carry out a charge, as when it throttles, so the charge can be sent again. */
-export class ChargeNotAppliedError extends Error {
-  override readonly name = 'ChargeNotAppliedError';
 }
 
 /** Other workers kept writing an item first. Nothing is wrong, so the work is left to a task and no event fails. */
@@ -52,36 +26,23 @@ export class ContentionError extends Error {
 export type Page<Item> = { items: Item[]; unreadable?: UnreadableItemError[]; next?: string };
 
 /** Each method is one strongly consistent request. When it throws, a write may have been applied, or may yet be. */
-export type Store = {
-  get<K extends Kind>(kind: K, identity: Identity[K]): Promise<Items[K] | undefined>;
+export type ItemStore = {
+  get<Item, Identity>(kind: ItemKind<Item, Identity>, identity: NoInfer<Identity>): Promise<Item | undefined>;
   /** Items in the order of their sort keys. The pages of one query are not a snapshot. */
-  page<K extends Kind>(
-    kind: K,
+  page<Item>(
+    kind: ItemKind<Item>,
     partition: string,
     prefix: string,
     after?: string,
     limit?: number,
-  ): Promise<Page<Items[K]>>;
+  ): Promise<Page<Item>>;
   /** False when the guard does not hold. */
-  put<K extends Kind>(kind: K, item: Items[K], guard?: Guard): Promise<boolean>;
-  remove<K extends Kind>(kind: K, item: Items[K], guard?: Guard): Promise<boolean>;
+  put<Item>(kind: ItemKind<Item>, item: NoInfer<Item>, guard?: Guard): Promise<boolean>;
+  remove<Item>(kind: ItemKind<Item>, item: NoInfer<Item>, guard?: Guard): Promise<boolean>;
   /** Removes up to `BATCH_SIZE` items, each on its own and unguarded. False when some may be left. */
-  removeBatch<K extends Kind>(kind: K, items: readonly Items[K][]): Promise<boolean>;
-  /**
-   * Applies every charge and counts one more hold (A3), provided that the generation is unchanged, every `atMost` holds
-   * and there are fewer than `maxHolds` holds. A ledger that has no `heldSince` gets `heldAt`. Returns `undefined` when
-   * it is refused. The store never repeats it, because a second copy would charge twice.
-   */
-  charge(ledger: Ledger, charges: readonly Charge[], maxHolds: bigint, heldAt: number): Promise<Charged | undefined>;
-  /**
-   * Applies the settlement and opens the ledger (S4), provided that the version is unchanged and no counter being
-   * raised has already passed its target.
-   */
-  applySettlement(ledger: Ledger, settlement: Settlement): Promise<boolean>;
-  /** Stores a ledger with the same limits as `old`, and keeps its figures, provided that the version is unchanged. */
-  amend(old: Ledger, ledger: Ledger): Promise<boolean>;
-  /** Stores the warning, adding its count to the stored one. */
-  addWarning(warning: Warning): Promise<void>;
+  removeBatch<Item>(kind: ItemKind<Item>, items: readonly NoInfer<Item>[]): Promise<boolean>;
+  /** Stores the item, and adds its `count` to the stored one. The store never repeats it. */
+  tally<Item extends { count: number }>(kind: ItemKind<Item>, item: NoInfer<Item>): Promise<void>;
 };
 
 /** The most that DynamoDB takes in one request. */
@@ -89,17 +50,17 @@ export const BATCH_SIZE = 25;
 const MAX_PAGES = 10_000;
 
 /** For code that must not write, such as that which writes a quota's status. */
-export type StoreReader = Pick<Store, 'get' | 'page'>;
+export type StoreReader = Pick<ItemStore, 'get' | 'page'>;
 
 /** Unless it is `complete`, an item that is not among `items` may still exist. */
 export type Readable<Item> = { items: Item[]; complete: boolean };
 
-async function* pages<K extends Kind>(
+async function* pages<Item>(
   store: StoreReader,
-  kind: K,
+  kind: ItemKind<Item>,
   partition: string,
   prefix: string,
-): AsyncGenerator<Page<Items[K]>> {
+): AsyncGenerator<Page<Item>> {
   let after: string | undefined;
   for (let count = 0; count < MAX_PAGES; count++) {
     const page = await store.page(kind, partition, prefix, after);
@@ -107,17 +68,17 @@ async function* pages<K extends Kind>(
     after = page.next;
     if (after === undefined) return;
   }
-  throw new Error(`The ${kind} items of ${partition} fill over ${MAX_PAGES} pages`);
+  throw new Error(`The ${kind.prefix} items of ${partition} fill over ${MAX_PAGES} pages`);
 }
 
 /** Every item under a prefix. It throws if one cannot be read, since a sum without it would give back room in use. */
-export async function query<K extends Kind>(
+export async function query<Item>(
   store: StoreReader,
-  kind: K,
+  kind: ItemKind<Item>,
   partition: string,
   prefix = '',
-): Promise<Items[K][]> {
-  const items: Items[K][][] = [];
+): Promise<Item[]> {
+  const items: Item[][] = [];
   for await (const page of pages(store, kind, partition, prefix)) {
     if (page.unreadable?.[0] !== undefined) throw page.unreadable[0];
     items.push(page.items);
@@ -126,13 +87,13 @@ export async function query<K extends Kind>(
 }
 
 /** The items that can be read. For work over many quotas, which one unreadable item must not stop. */
-export async function queryReadable<K extends Kind>(
+export async function queryReadable<Item>(
   store: StoreReader,
-  kind: K,
+  kind: ItemKind<Item>,
   partition: string,
   prefix = '',
-): Promise<Readable<Items[K]>> {
-  const items: Items[K][][] = [];
+): Promise<Readable<Item>> {
+  const items: Item[][] = [];
   let complete = true;
   for await (const page of pages(store, kind, partition, prefix)) {
     complete &&= !page.unreadable?.length;

@@ -3,14 +3,16 @@
 
 import * as z from 'zod';
 import { integerCodec } from '../../plumbing/integer-codec.ts';
-import type { Items, Kind } from '../ledger/items.ts';
-import { ATTRIBUTES, type Row, required } from '../table/attributes.ts';
-import { mapOf } from '../table/json-codecs.ts';
-import { readItem } from '../table/packed-codecs.ts';
+import { LEDGER } from '../ledger/ledger.ts';
+import { OBSERVED_OBJECT } from '../ledger/observed-objects.ts';
+import { QUOTA_RECORD } from '../ledger/quota-record.ts';
+import { SUBTOTAL } from '../ledger/subtotal.ts';
+import { ATTRIBUTES, dataOf, type Row } from '../table/attributes.ts';
+import { mapOf, text } from '../table/fields.ts';
+import type { AnyKind, ItemKind } from '../table/item-kind.ts';
 import { footprintCodec, scopedUsageCodec } from '../usage/codecs.ts';
 import { type Found, SHARED_FORMAT } from './formats.ts';
 
-const text = z.string();
 const inNamespace = { cluster: text, namespace: text };
 
 /** Without a footprint it is a tombstone. The first release stored no names. */
@@ -40,35 +42,40 @@ function hasSharedItems({ layout }: z.output<typeof placed>): boolean {
   return layout !== 'spread';
 }
 
-function dataOf(row: Row): unknown {
-  return JSON.parse(required(row, ATTRIBUTES.data, 'S'));
-}
-
 /** A quota record said in plain strings how far it had been counted. Without them it is simply counted once more. */
 function withoutCounts(row: Row): Row {
   const { enforcing: _enforcing, counting: _counting, ...data } = z.looseObject({}).parse(dataOf(row));
   return { ...row, [ATTRIBUTES.data]: { S: JSON.stringify(data) } };
 }
 
+function readerOf<Item>(
+  kind: ItemKind<Item>,
+  read: (row: Row, format: number) => Found<NoInfer<Item>>,
+): [AnyKind, typeof read] {
+  return [kind, read];
+}
+
 /** The kinds that today's codecs would misread, or that the upgrade must tell from today's. */
-const READERS: { [K in Kind]?: (row: Row, format: number) => Found<Items[K]> } = {
-  ledger: (row) => ({
-    ...readItem('ledger', row),
-    ...(placedMembers.parse(dataOf(row)).members.some(hasSharedItems) && { frozen: true }),
+const READERS = new Map<AnyKind, (row: Row, format: number) => unknown>([
+  readerOf(LEDGER, (row) => ({
+    ...LEDGER.codec.read(row),
+    ...(placedMembers.parse(dataOf(row)).members.some(hasSharedItems) && { frozen: true as const }),
     earlier: true,
-  }),
-  quota: (row, format) => ({
-    ...readItem('quota', withoutCounts(row)),
+  })),
+  readerOf(QUOTA_RECORD, (row, format) => ({
+    ...QUOTA_RECORD.codec.read(withoutCounts(row)),
     upgradingFrom: hasSharedItems(placed.parse(dataOf(row))) ? SHARED_FORMAT : format,
     earlier: true,
-  }),
-  object: (row, format) => (format === SHARED_FORMAT ? sharedObject.parse(dataOf(row)) : readItem('object', row)),
-  subtotal: (row, format) => ({
-    ...(format === SHARED_FORMAT ? sharedSubtotal.parse(dataOf(row)) : readItem('subtotal', row)),
+  })),
+  readerOf(OBSERVED_OBJECT, (row, format) =>
+    format === SHARED_FORMAT ? sharedObject.parse(dataOf(row)) : OBSERVED_OBJECT.codec.read(row),
+  ),
+  readerOf(SUBTOTAL, (row, format) => ({
+    ...(format === SHARED_FORMAT ? sharedSubtotal.parse(dataOf(row)) : SUBTOTAL.codec.read(row)),
     earlier: true,
-  }),
-};
+  })),
+]);
 
-export function readEarlier<K extends Kind>(kind: K, row: Row, format: number): Items[K] {
-  return READERS[kind]?.(row, format) ?? readItem(kind, row);
+export function readEarlier<Item>(kind: ItemKind<Item, never>, row: Row, format: number): Item {
+  return (READERS.get(kind)?.(row, format) as Item | undefined) ?? kind.codec.read(row);
 }

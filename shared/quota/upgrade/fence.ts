@@ -1,9 +1,10 @@
 // A fence takes a ledger away from the functions of an earlier release (G2 in docs/protocol.md).
 
 import type { Context } from '../ledger/context.ts';
-import type { Items, Ledger } from '../ledger/items.ts';
+import { LEDGER, type Ledger } from '../ledger/ledger.ts';
+import type { Store } from '../ledger/store.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
-import type { Store } from '../table/store.ts';
+import { isKind } from '../table/item-kind.ts';
 import type { Found } from './formats.ts';
 
 export function isUpgraded({ earlier, frozen }: Found<Ledger>): boolean {
@@ -18,7 +19,7 @@ export async function fenceLedger(context: Context, found: Found<Ledger> | undef
   if (!found?.earlier) return found;
   const { store } = context;
   return compareAndSwap<Ledger | undefined>(context, orFail(`The ledger ${found.id}`), async (attempt) => {
-    const old: Found<Ledger> | undefined = attempt === 1 ? found : await store.get('ledger', found);
+    const old: Found<Ledger> | undefined = attempt === 1 ? found : await store.get(LEDGER, found);
     if (!old?.earlier) return old;
     const { earlier: _, ...kept } = old;
     const ledger = {
@@ -29,7 +30,7 @@ export async function fenceLedger(context: Context, found: Found<Ledger> | undef
       version: context.random(),
     };
     // Charges do not change the version, so the counters are read again.
-    return (await store.amend(old, ledger)) ? store.get('ledger', ledger) : CONFLICT;
+    return (await store.amend(old, ledger)) ? store.get(LEDGER, ledger) : CONFLICT;
   });
 }
 
@@ -41,11 +42,11 @@ export function fencing(context: Context): Context {
   const { store } = context;
   const get: Store['get'] = async (kind, identity) => {
     const item = await store.get(kind, identity);
-    if (kind !== 'ledger') return item;
+    if (!isKind(kind, LEDGER)) return item;
     const ledger = item as Ledger | undefined;
     // A review cannot open a frozen ledger, so it leaves a closed one for the earlier release to open.
     if (ledger?.frozen && !ledger.open) return item;
-    return (await /* rule: review-fences */ fenceLedger(context, ledger)) as Items[typeof kind] | undefined;
+    return (await /* rule: review-fences */ fenceLedger(context, ledger)) as typeof item;
   };
   const applySettlement: Store['applySettlement'] = async (ledger, settlement) =>
     /* rule: frozen-not-settled */ !ledger.frozen && store.applySettlement(ledger, settlement);

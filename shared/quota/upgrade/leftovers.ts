@@ -9,8 +9,14 @@ import {
 import { boundedClient } from '../../aws/client-options.ts';
 import { TABLE_KEYS } from '../../deployment/function-table.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import { partitionOf, type Row } from '../table/attributes.ts';
+import { AUDIT_STATE } from '../accounting/audit-state.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import { HOLD } from '../ledger/holds.ts';
+import { OBSERVED_OBJECT } from '../ledger/observed-objects.ts';
+import { QUOTA_RECORD } from '../ledger/quota-record.ts';
+import { SUBTOTAL } from '../ledger/subtotal.ts';
+import type { Row } from '../table/attributes.ts';
+import { partitionOf } from '../table/rows.ts';
 import { BATCH_SIZE, queryReadable } from '../table/store.ts';
 
 const TIMEOUT_MS = 5000;
@@ -36,9 +42,9 @@ export async function deleteLeftovers(
   table: string,
   config?: DynamoDBClientConfig,
 ): Promise<void> {
-  const former = (await store.get('auditState', { clusterName: cluster.name }))?.former ?? [];
+  const former = (await store.get(AUDIT_STATE, { clusterName: cluster.name }))?.former ?? [];
   const ids = [cluster.id, ...former.map((each) => each.cluster)];
-  const shared = (['hold', 'subtotal', 'object'] as const).flatMap((kind) => ids.map((id) => partitionOf(kind, id)));
+  const shared = [HOLD, SUBTOTAL, OBSERVED_OBJECT].flatMap((kind) => ids.map((id) => partitionOf(kind, id)));
   const client = new DynamoDBClient({ ...boundedClient(TIMEOUT_MS), ...config });
   try {
     for (const partition of [...shared, { S: `upgrade#${cluster.name}` }]) {
@@ -46,7 +52,7 @@ export async function deleteLeftovers(
         const keys = await readKeys(client, table, partition);
         if (keys.length === 0) break;
         // Reading the records upgrades them. That comes after the rows are read, so it covers every quota that they belong to.
-        if (!(await queryReadable(store, 'quota', cluster.name)).complete) return;
+        if (!(await queryReadable(store, QUOTA_RECORD, cluster.name)).complete) return;
         const batches = Map.groupBy(keys, (_, index) => Math.floor(index / BATCH_SIZE)).values();
         await mapConcurrently(batches, (batch) => {
           const requests = batch.map((Key) => ({ DeleteRequest: { Key } }));

@@ -4,11 +4,17 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { scheduleReconcile } from '../accounting/tasks.ts';
 import type { Context } from '../ledger/context.ts';
-import type { Items, Ledger, QuotaRecord } from '../ledger/items.ts';
+import { LEDGER, type Ledger } from '../ledger/ledger.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
+import type { Store } from '../ledger/store.ts';
+import { systemContext } from '../ledger/system-context.ts';
+import { METER } from '../meter/records.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
-import { type Page, type Store, UnreadableItemError } from '../table/store.ts';
+import { isKind } from '../table/item-kind.ts';
+import { type Page, UnreadableItemError } from '../table/store.ts';
 import { fenceLedger } from './fence.ts';
 import { type Found, SHARED_FORMAT } from './formats.ts';
+import { openTable } from './open-table.ts';
 import { carrySharedItems } from './shared-partitions.ts';
 
 /** A ledger that does not exist yet is created empty, or a slow worker of the earlier release could still create it. */
@@ -17,8 +23,8 @@ async function fenceLedgersOf(context: Context, { applied, leaving }: QuotaRecor
   for (const id of [...leaving, ...(applied ? [applied.ledger] : [])]) {
     const stamps = { generation: random(), limitSetId: random(), version: random() };
     const empty = { id, ...stamps, open: false, members: [], counters: [], holds: 0n };
-    await store.put('ledger', empty, { version: undefined });
-    await fenceLedger(context, await store.get('ledger', { id }));
+    await store.put(LEDGER, empty, { version: undefined });
+    await fenceLedger(context, await store.get(LEDGER, { id }));
   }
 }
 
@@ -26,8 +32,8 @@ async function fenceLedgersOf(context: Context, { applied, leaving }: QuotaRecor
 async function fenceMeter(context: Context, { clusterName, quota }: QuotaRecord): Promise<void> {
   const { store } = context;
   await compareAndSwap(context, orFail(`The meter of ${quota}`), async () => {
-    const meter = (await store.get('meter', { clusterName, quota })) ?? { clusterName, quota, recordedUntil: 0 };
-    return (await store.put('meter', meter, 'current')) || CONFLICT;
+    const meter = (await store.get(METER, { clusterName, quota })) ?? { clusterName, quota, recordedUntil: 0 };
+    return (await store.put(METER, meter, 'current')) || CONFLICT;
   });
 }
 
@@ -46,16 +52,16 @@ async function upgradeQuota(context: Context, found: QuotaRecord | undefined): P
   if (found?.upgradingFrom === undefined) return found;
   const { store } = context;
   return compareAndSwap<QuotaRecord | undefined>(context, orFail(`The record of ${found.quota}`), async () => {
-    const stored: Found<QuotaRecord> | undefined = await store.get('quota', found);
+    const stored: Found<QuotaRecord> | undefined = await store.get(QUOTA_RECORD, found);
     if (stored?.upgradingFrom === undefined) return stored;
     const { earlier, ...record } = stored;
     // G1: once the record is in today's format, the earlier release cannot take the quota to another ledger or layout.
     const fenced = earlier ? { ...record, version: context.random() } : record;
-    if (earlier && !(await store.put('quota', fenced, { version: record.version }))) return CONFLICT;
+    if (earlier && !(await store.put(QUOTA_RECORD, fenced, { version: record.version }))) return CONFLICT;
 
     const { upgradingFrom: _, ...rest } = fenced;
     const upgraded = { ...rest, ...(await upgradeItems(context, fenced)), version: context.random() };
-    return (await store.put('quota', upgraded, { version: fenced.version })) ? upgraded : CONFLICT;
+    return (await store.put(QUOTA_RECORD, upgraded, { version: fenced.version })) ? upgraded : CONFLICT;
   });
 }
 
@@ -65,11 +71,11 @@ async function upgradeLedger(context: Context, found: Ledger | undefined): Promi
   const fenced = await fenceLedger(context, found);
   if (!fenced?.frozen) return fenced;
   // rule: thaw-after-every-member
-  await mapConcurrently(fenced.members, async (member) => upgradeQuota(context, await store.get('quota', member)));
+  await mapConcurrently(fenced.members, async (member) => upgradeQuota(context, await store.get(QUOTA_RECORD, member)));
   // Nothing else changes the version of a frozen ledger, so a write that is refused has lost to another thaw.
   const { frozen: _, ...thawed } = fenced;
   await store.amend(fenced, { ...thawed, version: context.random() });
-  return store.get('ledger', fenced);
+  return store.get(LEDGER, fenced);
 }
 
 type FaultReporter = (fault: UnreadableItemError) => void;
@@ -100,16 +106,21 @@ async function upgradePage(
 export function upgrading(context: Context, report: FaultReporter): Context {
   const { store } = context;
   const get: Store['get'] = async (kind, identity) => {
-    type Item = Items[typeof kind] | undefined;
     const item = await store.get(kind, identity);
-    if (kind === 'ledger') return (await upgradeLedger(context, item as Ledger | undefined)) as Item;
-    return kind === 'quota' ? ((await upgradeQuota(context, item as QuotaRecord | undefined)) as Item) : item;
+    type Item = typeof item;
+    if (isKind(kind, LEDGER)) return (await upgradeLedger(context, item as Ledger | undefined)) as Item;
+    return isKind(kind, QUOTA_RECORD) ? ((await upgradeQuota(context, item as QuotaRecord | undefined)) as Item) : item;
   };
   const page: Store['page'] = async (kind, ...where) => {
     const found = await store.page(kind, ...where);
-    return kind === 'quota'
+    return isKind(kind, QUOTA_RECORD)
       ? ((await upgradePage(context, found as Page<QuotaRecord>, report)) as typeof found)
       : found;
   };
   return { ...context, store: { ...store, get, page } };
+}
+
+/** The context of `events` and `audit`. */
+export function openUpgrading(table: string, onUnreadable: FaultReporter): Context {
+  return upgrading(systemContext(openTable(table, { onUnreadable })), onUnreadable);
 }

@@ -1,8 +1,8 @@
 // Views and mirrors are a quota's copies in its namespaces. This is what the loops that keep them have in common.
 
-import type { ClusterContext } from '../ledger/context.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import type { Figures } from '../ledger/figures.ts';
-import type { QuotaRecord } from '../ledger/items.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { FailedCopy } from '../status/failed-copies.ts';
 import type { OwnedObjects } from '../status/owned-objects.ts';
@@ -20,7 +20,7 @@ export type CopyOutcome = { unfinished: boolean; failures?: FailedCopy[] };
 
 /** The figures leave out the subtotals of a released quota, so they do not tell which namespaces it has. */
 export function isReleased({ record, figures }: CopyRequest): boolean {
-  return record.released !== undefined || !figures.ledger.members.some(({ id }) => id === record.member);
+  return record.removed !== undefined || !figures.ledger.members.some(({ id }) => id === record.member);
 }
 
 /** A turn starts no write after this long, so that one quota's slow namespaces hold up no other's work. */

@@ -2,7 +2,7 @@
 
 import { cutText, firstThatFit, jsonBytes } from '../../plumbing/json-size.ts';
 import { directSubtotals, type Figures } from '../ledger/figures.ts';
-import type { QuotaRecord } from '../ledger/items.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { isInHard } from '../spec/limits.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';

@@ -4,9 +4,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { APPLIED_QUOTAS } from '../../kubernetes/addresses.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import type { ClusterContext, Context } from '../ledger/context.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import type { Context } from '../ledger/context.ts';
 import { tagOf } from '../ledger/ids.ts';
-import type { ViewIndex } from '../ledger/items.ts';
 import type { Quota } from '../spec/quota.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { causeOf, type FailedCopy } from '../status/failed-copies.ts';
@@ -20,6 +20,7 @@ import {
   TURN_MS,
   takeTurnAlone,
 } from './copies.ts';
+import { VIEW_INDEX, type ViewIndex } from './view-index.ts';
 import { LARGEST_NAMESPACES, type ViewSource, viewSourceOf, viewStatus } from './view-status.ts';
 
 export type Views = (context: ClusterContext, request: CopyRequest, status: QuotaStatus) => Promise<CopyOutcome>;
@@ -142,7 +143,7 @@ async function takeTurn(job: Job, request: CopyRequest, { entries, tags, old, kn
   if (!isIndexed(entries) || (chosen.length === 0 && isDeepStrictEqual({ ...old, ...content }, old))) return outcome;
   const stamps = { member: request.record.member, version: context.random(), turnAt: startedAt };
   const index: ViewIndex = { ...stamps, ...content, cause: outcome.failures[0]?.cause };
-  const saved = await context.store.put('viewIndex', index, { version: old?.version });
+  const saved = await context.store.put(VIEW_INDEX, index, { version: old?.version });
   return { ...outcome, unfinished: outcome.unfinished || !saved };
 }
 
@@ -162,7 +163,7 @@ export async function reconcileViews(
     namespaces: tagOf(entries.map(({ own }) => own.name).join()),
     status: tagOf(JSON.stringify({ ...status, namespaces: source.namespaces.slice(0, LARGEST_NAMESPACES) })),
   };
-  const old = isIndexed(entries) ? await context.store.get('viewIndex', record) : undefined;
+  const old = isIndexed(entries) ? await context.store.get(VIEW_INDEX, record) : undefined;
   const known = old?.namespaces === tags.namespaces;
   if (old !== undefined && known) recall(old, entries, tags.status);
 

@@ -3,7 +3,7 @@ import { PODS, pathOf } from '../../kubernetes/addresses.ts';
 import { hasStatus, type Kube, type Page } from '../../kubernetes/client.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
 import { describeFault } from '../../plumbing/describe-fault.ts';
-import type { Waiter } from '../ledger/items.ts';
+import type { Waiter } from '../accounting/waiters.ts';
 import { QUOTA_ENTRY_PATTERN, withoutTokens } from '../spec/webhook.ts';
 import { timeText } from '../status/figures.ts';
 import { writeEvent } from '../status/write-event.ts';

@@ -1,11 +1,11 @@
 import { addQuantities, type Quantity, toMilli } from '../../kubernetes/quantity.ts';
-import { type Head, isPassedOver } from '../accounting/waiters.ts';
-import type { Ledger, Member, Waiter } from '../ledger/items.ts';
-import type { Counter } from '../limits/available.ts';
-import { fits } from '../limits/available.ts';
+import type { Waiter } from '../accounting/waiters.ts';
+import type { Ledger, Member } from '../ledger/ledger.ts';
+import { type Counter, fits } from '../limits/available.ts';
 import { canRefuse } from '../limits/budget.ts';
 import { growthIn } from '../limits/growth.ts';
 import { onceReleased } from '../usage/scoped-usage.ts';
+import { type Head, isPassedOver } from './heads.ts';
 
 /** A quota whose limits a namespace's pods must fit. Quotas of one ledger have the same `ledger` object. */
 export type QuotaLedger = { member: Member; ledger: Ledger; branch?: string };

@@ -1,12 +1,15 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { isStale } from '../accounting/heartbeat.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import { HEARTBEAT, isStale } from '../accounting/heartbeat.ts';
+import { OBSERVED_NAMESPACE } from '../accounting/observed-namespace.ts';
+import type { QuotaListCache } from '../accounting/quota-list.ts';
 import { branchesOf, selects, selectsItself } from '../accounting/selection.ts';
-import { readHeads } from '../accounting/waiters.ts';
-import type { QuotaListCache } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
 import { type Figures, ownSubtotals, usagesIn } from '../ledger/figures.ts';
-import type { Member, QuotaRecord, Subtotal } from '../ledger/items.ts';
+import type { Member } from '../ledger/ledger.ts';
+import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { readFigures } from '../ledger/settle.ts';
+import type { Subtotal } from '../ledger/subtotal.ts';
+import { readHeads } from './heads.ts';
 import type { Queue, QuotaLedger } from './plan.ts';
 
 /** A quota of this cluster, and its ledger as it has just been settled. */
@@ -40,7 +43,7 @@ export async function readQueues(
   async function listRecords(clusterName: string): Promise<QuotaRecord[]> {
     // No room is left for the pods of a cluster that has stopped releasing them.
     const remote = clusterName !== context.cluster.name;
-    if (remote && isStale(await store.get('heartbeat', { clusterName }), ['pods'], context.now(), staleAfterMs))
+    if (remote && isStale(await store.get(HEARTBEAT, { clusterName }), ['pods'], context.now(), staleAfterMs))
       return [];
     return quotaList(context, clusterName);
   }
@@ -66,7 +69,7 @@ export async function readQueues(
     lists.set(clusterName, list);
     const records = (await list).filter(({ cluster }) => cluster === subtotal.cluster);
     if (records.length === 0) return;
-    const [heads, labels] = await Promise.all([readHeads(context, subtotal), store.get('namespace', subtotal)]);
+    const [heads, labels] = await Promise.all([readHeads(context, subtotal), store.get(OBSERVED_NAMESPACE, subtotal)]);
     if (heads.length === 0) return;
     // An off switch frees a quota's namespaces from the quotas above it.
     const isFreedFrom = ({ descendants = [] }: QuotaRecord): boolean =>

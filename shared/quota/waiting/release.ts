@@ -1,10 +1,9 @@
 import type { Timing } from '../../deployment/environment.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { readObject } from '../accounting/observe.ts';
-import { isReleasable } from '../accounting/waiters.ts';
-import type { QuotaListCache } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import type { Waiter } from '../ledger/items.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import type { QuotaListCache } from '../accounting/quota-list.ts';
+import { isReleasable, WAITER, type Waiter } from '../accounting/waiters.ts';
+import { readObject } from '../ledger/observed-objects.ts';
 import { readLedger } from '../ledger/read-ledger.ts';
 import type { Gates } from './gates.ts';
 import { planReleases, type Releases, type Verdict } from './plan.ts';
@@ -23,7 +22,7 @@ const PASS_MS = 3000;
 async function dropIfStale({ store }: ClusterContext, waiter: Waiter): Promise<boolean> {
   const object = await readObject(store, { ...waiter, resource: 'pods' });
   if (object !== undefined && isReleasable(object)) return false;
-  return store.remove('waiter', waiter);
+  return store.remove(WAITER, waiter);
 }
 
 /** Releases one pod. Gives what has become of it, or `undefined` if it no longer waits. */
@@ -33,11 +32,11 @@ async function releaseOne(
   waiter: Waiter,
 ): Promise<Verdict | undefined> {
   const result = await gates.release(waiter);
-  if (result.kind === 'released' || result.kind === 'gone') return void (await context.store.remove('waiter', waiter));
+  if (result.kind === 'released' || result.kind === 'gone') return void (await context.store.remove(WAITER, waiter));
   if (result.kind !== 'refused') return { waiter, kind: 'unknown' };
   const until = context.now() + PASSED_OVER_HEARTBEATS * timing.heartbeatSeconds * 1000;
   const passedOver = { ...waiter, refused: { until, message: result.message } };
-  await context.store.put('waiter', passedOver);
+  await context.store.put(WAITER, passedOver);
   const verdict = { waiter: passedOver, kind: 'passed-over' } as const;
   await gates.announce(waiter, 'ReleaseRefused', explainWait(verdict));
   return verdict;

@@ -1,7 +1,7 @@
 import { formatQuantity } from '../../kubernetes/quantity.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { Waiter } from '../accounting/waiters.ts';
 import { ownSubtotals } from '../ledger/figures.ts';
-import type { Waiter } from '../ledger/items.ts';
 import { formatAmount, labelOf } from '../limits/labels.ts';
 import { type ListedWaiting, timeText } from '../status/figures.ts';
 import type { Gates } from './gates.ts';

@@ -1,6 +1,7 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import { selects } from '../accounting/selection.ts';
-import type { ClusterContext } from '../ledger/context.ts';
+import { QUOTA_RECORD } from '../ledger/quota-record.ts';
 import { queryReadable } from '../table/store.ts';
 import type { Gates } from './gates.ts';
 
@@ -11,7 +12,7 @@ import type { Gates } from './gates.ts';
 export async function releaseUnselected(gates: Gates, context: ClusterContext, namespace?: string): Promise<boolean> {
   const gated = Map.groupBy(await gates.list(namespace), (pod) => pod.namespace);
   if (gated.size === 0) return true;
-  const { items } = await queryReadable(context.store, 'quota', context.cluster.name);
+  const { items } = await queryReadable(context.store, QUOTA_RECORD, context.cluster.name);
   const records = items.filter(({ cluster, counted }) => cluster === context.cluster.id && counted.includes('pods'));
   const results = await mapConcurrently(gated, async ([name, pods]) => {
     const labels = await context.cluster.readNamespace(name);

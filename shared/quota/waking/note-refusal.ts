@@ -2,13 +2,13 @@ import { formatQuantity } from '../../kubernetes/quantity.ts';
 import { WAKEABLE_KINDS as WORKLOAD_KINDS } from '../../kubernetes/workload-kinds.ts';
 import type { Outcome } from '../admission/review.ts';
 import type { Context } from '../ledger/context.ts';
-import type { Refusal } from '../ledger/items.ts';
 import type { Membership } from '../ledger/membership.ts';
 import type { Owner, Request } from '../ledger/request.ts';
 import { canRefuse } from '../limits/budget.ts';
 import { growthOf } from '../limits/growth.ts';
 import { guaranteeOf } from '../limits/guarantee.ts';
 import { labelOf } from '../limits/labels.ts';
+import { BLOCKED_QUOTA, REFUSAL, type Refusal } from './refusal.ts';
 import { roomLabelOf } from './room.ts';
 
 /**
@@ -71,10 +71,10 @@ function requestedOf({ ledger }: Membership, request: Request, shortOf: readonly
 async function markBlocked(context: Context, { member }: Membership, added: number): Promise<boolean> {
   const identity = { clusterName: member.clusterName, quota: member.quota, member: member.id };
   // Two processes can both count from the same figure. The heartbeat counts again, and deletes any excess.
-  const refusals = ((await context.store.get('blockedQuota', identity))?.refusals ?? 0) + added;
+  const refusals = ((await context.store.get(BLOCKED_QUOTA, identity))?.refusals ?? 0) + added;
   if (added > 0 && refusals > MAX_REFUSALS) return false;
   const times = { changedAt: context.now(), checkedAt: 0 };
-  return context.store.put('blockedQuota', { ...identity, ...times, refusals, version: context.random() });
+  return context.store.put(BLOCKED_QUOTA, { ...identity, ...times, refusals, version: context.random() });
 }
 
 /** Notes that a workload's new pod was denied for want of room, or paused, so that the workload can be woken later. */
@@ -99,7 +99,7 @@ export async function noteRefusal(
 
   const denied = outcome.kind === 'denied';
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    const old = await context.store.get('refusal', identity);
+    const old = await context.store.get(REFUSAL, identity);
     // The mark comes first, or a crash could leave a note that nothing ever reads.
     const isNews = old === undefined || (denied && (old.shortOf.length === 0 || old.woken !== undefined));
     if (isNews && !(await markBlocked(context, membership, Number(old === undefined)))) return;
@@ -118,6 +118,6 @@ export async function noteRefusal(
       woken: denied ? undefined : old?.woken,
       version: context.random(),
     };
-    if (await context.store.put('refusal', refusal, { version: old?.version })) return;
+    if (await context.store.put(REFUSAL, refusal, { version: old?.version })) return;
   }
 }

@@ -1,9 +1,9 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { firstThatFit } from '../../plumbing/json-size.ts';
-import type { Refusal } from '../ledger/items.ts';
 import type { QuotaStatus } from '../spec/tenant-quota.ts';
 import { timeText } from '../status/figures.ts';
 import { MAX_REFUSALS } from './note-refusal.ts';
+import type { Refusal } from './refusal.ts';
 import { fits, type Room } from './room.ts';
 import { MAX_FRUITLESS_WAKES, type Pass, readWorkloads, removeRefusal, wakeThoseThatFit } from './wake.ts';
 

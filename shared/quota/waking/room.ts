@@ -1,8 +1,9 @@
 import { parseQuantity, toMilli } from '../../kubernetes/quantity.ts';
-import type { Ledger, Refusal } from '../ledger/items.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import { available, availableInParts } from '../limits/available.ts';
 import { labelOf } from '../limits/labels.ts';
 import type { Limit } from '../spec/limits.ts';
+import type { Refusal } from './refusal.ts';
 
 /** What is free of each limit, in thousandths, by the limit's label. What it does not name is unlimited. */
 export type Room = Map<string, bigint>;

@@ -1,8 +1,8 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
-import type { Refusal } from '../ledger/items.ts';
 import { queryReadable } from '../table/store.ts';
 import { NOTE_INTERVAL_MS } from './note-refusal.ts';
+import { REFUSAL, type Refusal } from './refusal.ts';
 import { fits, type Room, take } from './room.ts';
 import type { Workloads } from './workloads.ts';
 
@@ -38,12 +38,12 @@ export function startPass(context: Context, workloads: Workloads): Pass {
 
 /** The workload that has waited longest comes first. */
 export async function readRefusals({ store }: Context, member: string): Promise<Refusal[]> {
-  return (await queryReadable(store, 'refusal', member)).items.sort((a, b) => a.since - b.since);
+  return (await queryReadable(store, REFUSAL, member)).items.sort((a, b) => a.since - b.since);
 }
 
 /** Deletes a note, unless the workload has been refused again since it was read. */
 export async function removeRefusal({ context, removed }: Pass, refusal: Refusal): Promise<void> {
-  if (await context.store.remove('refusal', refusal, { version: refusal.version })) removed.add(refusal);
+  if (await context.store.remove(REFUSAL, refusal, { version: refusal.version })) removed.add(refusal);
 }
 
 /** Reads what each workload still wants, and deletes the notes of those that have their pods or are gone. */
@@ -76,7 +76,7 @@ async function wake(pass: Pass, refusal: Refusal, missing: number): Promise<void
   const times = refusal.woken?.missing === missing ? refusal.woken.times + 1 : 1;
   const next = { ...refusal, woken: { at: context.now(), times, missing }, version: context.random() };
   // The note is written first, so that of two workers only one wakes the workload.
-  if (!(await context.store.put('refusal', next, { version: refusal.version }))) return;
+  if (!(await context.store.put(REFUSAL, next, { version: refusal.version }))) return;
   pass.woken.add(refusal);
   await workloads.wake(refusal, context.now());
 }

@@ -2,16 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Telemetry } from '../../aws/telemetry.ts';
 import type { Kube } from '../../kubernetes/client.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import { scheduleReconcile } from '../accounting/tasks.ts';
-import type { ClusterContext, Context } from '../ledger/context.ts';
+import type { Context } from '../ledger/context.ts';
 import { type Figures, ownSubtotals } from '../ledger/figures.ts';
 import { memberIdOf } from '../ledger/ids.ts';
-import type { BlockedQuota, QuotaRecord } from '../ledger/items.ts';
-import { under } from '../ledger/keys.ts';
+import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import { readLedger } from '../ledger/read-ledger.ts';
 import { isSwitchedOff, type Quota } from '../spec/quota.ts';
 import { writeStatus } from '../status/status-object.ts';
+import { under } from '../table/item-kind.ts';
 import { queryReadable } from '../table/store.ts';
+import { BLOCKED_QUOTA, type BlockedQuota, REFUSAL } from './refusal.ts';
 import { type Blocked, reviewRefusals } from './review.ts';
 import { type Room, roomIn } from './room.ts';
 import { type Pass, readRefusals, startPass, wakeThoseThatFit } from './wake.ts';
@@ -47,7 +49,7 @@ function enforces(quota: Quota | undefined): quota is Quota {
 /** Makes the next heartbeats review the quota. */
 async function markChanged(context: Context, mark: BlockedQuota | undefined): Promise<void> {
   if (mark === undefined || context.now() - mark.changedAt < EAGER_MS / 2) return;
-  await context.store.put('blockedQuota', { ...mark, changedAt: context.now(), version: context.random() });
+  await context.store.put(BLOCKED_QUOTA, { ...mark, changedAt: context.now(), version: context.random() });
 }
 
 async function wakeAfterSettle(pass: Pass, quota: Quota, record: QuotaRecord, figures: Figures): Promise<void> {
@@ -60,10 +62,10 @@ async function wakeAfterSettle(pass: Pass, quota: Quota, record: QuotaRecord, fi
   const freed = refusals.filter(({ namespace, shortOf }) => !selected.has(namespace) && shortOf.length > 0);
   await mapConcurrently(freed, (refusal) => {
     const next = { ...refusal, requested: {}, shortOf: [], version: context.random() };
-    return context.store.put('refusal', next, { version: refusal.version });
+    return context.store.put(REFUSAL, next, { version: refusal.version });
   });
   if (pass.woken.size + pass.removed.size + freed.length > 0) {
-    await markChanged(context, await context.store.get('blockedQuota', record));
+    await markChanged(context, await context.store.get(BLOCKED_QUOTA, record));
   }
 }
 
@@ -75,7 +77,7 @@ async function readMarkedQuota({ cluster }: ClusterContext, mark: BlockedQuota):
 
 /** `undefined` while the ledger is being updated, when its counters say nothing. */
 async function readRoom(context: ClusterContext, mark: BlockedQuota): Promise<Room | undefined> {
-  const applied = (await context.store.get('quota', mark))?.applied;
+  const applied = (await context.store.get(QUOTA_RECORD, mark))?.applied;
   const ledger = applied && (await readLedger(context, applied.ledger));
   return ledger?.open ? roomIn(ledger) : undefined;
 }
@@ -97,7 +99,7 @@ async function review(kube: Kube, pass: Pass, context: ClusterContext, due: Bloc
   const { store } = context;
   // This comes first, so that two heartbeats do not both review a quota, and one that fails still waits its turn.
   const mark = { ...due, checkedAt: context.now(), version: context.random() };
-  if (!(await store.put('blockedQuota', mark, { version: due.version }))) return;
+  if (!(await store.put(BLOCKED_QUOTA, mark, { version: due.version }))) return;
 
   const quota = await readMarkedQuota(context, mark);
   const room: Room | undefined = enforces(quota) ? await readRoom(context, mark) : new Map();
@@ -112,10 +114,10 @@ async function review(kube: Kube, pass: Pass, context: ClusterContext, due: Bloc
   const changed = !written || pass.woken.size + pass.removed.size > 0;
   const guard = { version: mark.version };
   if (left === 0 && written && mark.checkedAt - mark.changedAt > EAGER_MS) {
-    await store.remove('blockedQuota', mark, guard);
+    await store.remove(BLOCKED_QUOTA, mark, guard);
   } else if (changed || left !== mark.refusals) {
     const changedAt = changed ? context.now() : mark.changedAt;
-    await store.put('blockedQuota', { ...mark, refusals: left, changedAt, version: context.random() }, guard);
+    await store.put(BLOCKED_QUOTA, { ...mark, refusals: left, changedAt, version: context.random() }, guard);
   }
 }
 
@@ -130,7 +132,7 @@ export function createWaker(kube: Kube, telemetry: Pick<Telemetry, 'fault'>): Wa
 
   async function readMarks({ store, cluster }: ClusterContext, prefix = ''): Promise<BlockedQuota[]> {
     try {
-      return (await queryReadable(store, 'blockedQuota', cluster.name, prefix)).items;
+      return (await queryReadable(store, BLOCKED_QUOTA, cluster.name, prefix)).items;
     } catch (fault) {
       telemetry.fault('The quotas with refused workloads were not listed', fault);
       return [];

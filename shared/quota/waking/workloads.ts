@@ -3,7 +3,7 @@ import { pathOf } from '../../kubernetes/addresses.ts';
 import { hasStatus, type Kube } from '../../kubernetes/client.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
 import { WAKEABLE_KINDS } from '../../kubernetes/workload-kinds.ts';
-import type { Refusal } from '../ledger/items.ts';
+import type { Refusal } from './refusal.ts';
 
 export type Workload = Pick<Refusal, 'namespace' | 'kind' | 'name' | 'uid'>;
 

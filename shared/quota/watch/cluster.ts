@@ -13,8 +13,10 @@ import { hasStatus, type Kube, METADATA_ONLY, type Page, type Query } from '../.
 import type { Discovery } from '../../kubernetes/discovery.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
 import { selectorText } from '../../kubernetes/selector.ts';
-import type { Cluster, ListFailure, Listing } from '../ledger/context.ts';
-import type { ObservedNamespace, ObservedNode, ObservedObject } from '../ledger/items.ts';
+import type { Cluster, ListFailure, Listing } from '../accounting/cluster-context.ts';
+import type { ObservedNamespace } from '../accounting/observed-namespace.ts';
+import type { ObservedNode } from '../accounting/observed-node.ts';
+import type { ObservedObject } from '../ledger/observed-objects.ts';
 import { excludedNamespaces, toQuota } from '../spec/quota.ts';
 import { quotaGrantSchema } from '../spec/quota-grant.ts';
 import { isCountOnly } from '../usage/counted-kinds.ts';

@@ -1,15 +1,16 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
+import type { Cluster } from '../accounting/cluster-context.ts';
 import { boundedLabels, isCut, markedAsCut } from '../accounting/cut-labels.ts';
-import type { Cluster } from '../ledger/context.ts';
-import type { Items, Kind, ObservedNamespace } from '../ledger/items.ts';
-import type { Store } from '../table/store.ts';
+import { OBSERVED_NAMESPACE, type ObservedNamespace } from '../accounting/observed-namespace.ts';
+import type { Store } from '../ledger/store.ts';
+import { isKind } from '../table/item-kind.ts';
 
 /**
  * The store as the ledger needs it, in which every namespace has all its labels. Labels that were stored cut are read
  * from the cluster each time. They keep the mark, so that a relist stores them again if they now fit.
  */
 export function withWholeLabels(store: Store, cluster: Pick<Cluster, 'id' | 'readNamespace'>): Store {
-  async function whole<K extends Kind>(item: Items[K]): Promise<Items[K]> {
+  async function whole<Item>(item: Item): Promise<Item> {
     const stored = item as ObservedNamespace;
     if (!isCut(stored.labels) || stored.cluster !== cluster.id) return item;
     const { labels } = await cluster.readNamespace(stored.namespace);
@@ -21,14 +22,14 @@ export function withWholeLabels(store: Store, cluster: Pick<Cluster, 'id' | 'rea
     ...store,
     async get(kind, identity) {
       const item = await store.get(kind, identity);
-      return kind === 'namespace' && item !== undefined ? whole(item) : item;
+      return isKind(kind, OBSERVED_NAMESPACE) && item !== undefined ? whole(item) : item;
     },
     async page(kind, ...where) {
       const page = await store.page(kind, ...where);
-      return kind === 'namespace' ? { ...page, items: await mapConcurrently(page.items, whole) } : page;
+      return isKind(kind, OBSERVED_NAMESPACE) ? { ...page, items: await mapConcurrently(page.items, whole) } : page;
     },
     put(kind, item, guard) {
-      const labels = kind === 'namespace' ? (item as ObservedNamespace).labels : undefined;
+      const labels = isKind(kind, OBSERVED_NAMESPACE) ? (item as ObservedNamespace).labels : undefined;
       return store.put(kind, labels === undefined ? item : { ...item, labels: boundedLabels(labels) }, guard);
     },
   };

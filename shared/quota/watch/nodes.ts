@@ -4,7 +4,7 @@ import { readMetadata } from '../../kubernetes/metadata.ts';
 import type { Labels } from '../../kubernetes/selector.ts';
 import { offeringOfNode } from '../../offerings/karpenter.ts';
 import { type NodePrices, ratesOfNode } from '../../offerings/model/node-prices.ts';
-import type { Nodes } from '../ledger/context.ts';
+import type { Nodes } from '../accounting/cluster-context.ts';
 import type { ClusterAccess } from './cluster.ts';
 
 /** Room does not come back while a node is being read. */

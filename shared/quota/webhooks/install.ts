@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { JOINT_LABEL, ownershipBy, QUOTA_LABEL, webhookConfigurationName } from '../../deployment/kubernetes-names.ts';
 import { hasStatus } from '../../kubernetes/client.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
 import type { Wanted } from '../enrolment/enrol.ts';
 import { QuotaChangedError } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
 import { isSwitchedOff, makesPodsWait, type Quota } from '../spec/quota.ts';
 import type { Configuration, Configurations, Content } from './configurations.ts';
 import { type Destination, gateEntry } from './entries.ts';

@@ -1,10 +1,10 @@
 // The cluster's side of enforcement, as enrolment uses it.
 
 import { JOINT_LABEL, webhookConfigurationName } from '../../deployment/kubernetes-names.ts';
+import type { ClusterContext } from '../accounting/cluster-context.ts';
+import type { QuotaListCache } from '../accounting/quota-list.ts';
 import type { Webhooks } from '../enrolment/enrol.ts';
-import type { QuotaListCache } from '../enrolment/update-record.ts';
-import type { ClusterContext } from '../ledger/context.ts';
-import { StillCountingError } from '../ledger/figures.ts';
+import { StillCountingError } from '../enrolment/enrolment.ts';
 import type { Quota } from '../spec/quota.ts';
 import { canShareNamespace } from './combinations.ts';
 import { applyChanges, type Combiner, hasChanges, planChanges } from './combine.ts';

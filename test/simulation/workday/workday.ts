@@ -1,6 +1,9 @@
 // A schedule of hours, in which nothing fails but pods, nodes and a paused event path. People act in turns, and after
 // each turn the judges compare what Bursar did and says with what the cluster's own state shows.
 
+import { HEARTBEAT } from '../../../shared/quota/accounting/heartbeat.ts';
+import { TASK } from '../../../shared/quota/accounting/tasks.ts';
+import { HOLD } from '../../../shared/quota/ledger/holds.ts';
 import { beatEverywhere, expectConvergence, liveQuotas, REST_MS, rest } from '../convergence.ts';
 import { createDice, type Dice } from '../dice.ts';
 import { connectEventPath } from '../event-path.ts';
@@ -34,8 +37,8 @@ async function comeToRest(day: Day): Promise<void> {
     if (path.pausedAt !== undefined) return;
     const isEnrolling = !liveQuotas(world).every((quota) => oracle.isReady(quota));
     // Some tasks always leave another, as when the members of a fleet refresh each other's spending.
-    const hasTasks = beats < TASK_BEATS && table.all('task').some(({ dueAt }) => dueAt < world.clock() + REST_MS);
-    if (!isEnrolling && !hasTasks && table.all('hold').length === 0) break;
+    const hasTasks = beats < TASK_BEATS && table.all(TASK).some(({ dueAt }) => dueAt < world.clock() + REST_MS);
+    if (!isEnrolling && !hasTasks && table.all(HOLD).length === 0) break;
     if (beats === MAX_BEATS)
       scheduler.fail(`No convergence: a hold or an edit is still open after ${beats} heartbeats`);
     await rest(world, hasTasks || (isEnrolling && beats < MAX_BEATS / 2) ? TIMING.heartbeatSeconds * 1000 : REST_MS);
@@ -48,7 +51,7 @@ async function comeToRest(day: Day): Promise<void> {
 /** Stands for all the heartbeats of a quiet time, which would have found nothing to do. */
 function noteHeartbeat({ world, server, path }: Day): void {
   if (path.pausedAt === undefined)
-    world.table.put('heartbeat', { clusterName: server.name, sentAt: world.clock() - 1, unwatched: [] });
+    world.table.put(HEARTBEAT, { clusterName: server.name, sentAt: world.clock() - 1, unwatched: [] });
 }
 
 function pauseEvents({ path, history }: Day): void {

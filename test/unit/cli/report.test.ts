@@ -2,9 +2,14 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { chooseDays } from '../../../cli/report/days.ts';
 import { renderCsv, renderTable } from '../../../cli/report/render.ts';
 import { buildReport } from '../../../cli/report/rows.ts';
+import { createDynamoStore } from '../../../shared/quota/ledger/dynamo-store.ts';
+import { TOMBSTONE } from '../../../shared/quota/ledger/observed-objects.ts';
+import { QUOTA_RECORD } from '../../../shared/quota/ledger/quota-record.ts';
+import { SUBTOTAL } from '../../../shared/quota/ledger/subtotal.ts';
 import { systemContext } from '../../../shared/quota/ledger/system-context.ts';
 import { recordSpending, storedHistory } from '../../../shared/quota/meter/meter.ts';
-import { createDynamoStore } from '../../../shared/quota/table/dynamo-table.ts';
+import { METER, METER_DAY } from '../../../shared/quota/meter/records.ts';
+import { isKind } from '../../../shared/quota/table/item-kind.ts';
 import { startLocalTable } from '../../support/local-table.ts';
 
 const HOUR = 3600_000;
@@ -34,8 +39,8 @@ async function storeDay(clusterName: string, quota: string, date: string, entrie
     const amounts = new Map([['pods', time], ['requests.memory', time * 2n ** 31n], price]);
     return { from: Date.parse(date), day: date, scoped: [], classes: [], amounts, ...entry };
   });
-  await store.put('meterDay', { clusterName, quota, date, version: 'v', recordedUntil, entries: stored });
-  await store.put('meter', { clusterName, quota, recordedUntil }, 'newer');
+  await store.put(METER_DAY, { clusterName, quota, date, version: 'v', recordedUntil, entries: stored });
+  await store.put(METER, { clusterName, quota, recordedUntil }, 'newer');
 }
 
 describe('the rows of a report', () => {
@@ -149,12 +154,13 @@ it('counts each hour once, at whichever read the audit records and forgets a pod
       };
       const last = { usage: new Map(), traits: {}, run };
       const gone = { ...place, uid: 'u', name: 'p', resource: 'pods', rv: 2n, usageVersion: 1, at: end, last };
-      await store.put('quota', record);
-      await store.put('subtotal', { ...place, member: cluster, version: 'v', since: start, parts: new Map() });
-      await store.put('tombstone', gone);
+      await store.put(QUOTA_RECORD, record);
+      await store.put(SUBTOTAL, { ...place, member: cluster, version: 'v', since: start, parts: new Map() });
+      await store.put(TOMBSTONE, gone);
 
       // An audit that crashes has written the days, and not yet the meter.
-      const put = (kind, ...rest) => (crashes && kind === 'meter' ? Promise.resolve(true) : store.put(kind, ...rest));
+      const put = (kind, ...rest) =>
+        crashes && isKind(kind, METER) ? Promise.resolve(true) : store.put(kind, ...rest);
       let reads = 0;
       const afterAudit =
         (read) =>
@@ -162,7 +168,7 @@ it('counts each hour once, at whichever read the audit records and forgets a pod
           if (reads++ === moment) {
             const context = { ...systemContext({ ...store, put }), now: () => NOW };
             await recordSpending(context, record, NOW - HOUR, storedHistory(store));
-            if (!crashes) await store.remove('tombstone', gone);
+            if (!crashes) await store.remove(TOMBSTONE, gone);
             interrupted = moment + 1;
           }
           return read(...args);

@@ -4,11 +4,13 @@ import { describe, expect, test, vi } from 'vitest';
 import { budgetMs } from '../../../../functions/admission/deadline.ts';
 import { readRequest } from '../../../../functions/admission/read-request.ts';
 import { MAX_BODY_BYTES, MAX_DEPTH } from '../../../../shared/kubernetes/admission-review.ts';
+import { createDynamoStore } from '../../../../shared/quota/ledger/dynamo-store.ts';
 import { MAX_HOLDS } from '../../../../shared/quota/ledger/holds.ts';
-import { keyRow } from '../../../../shared/quota/table/attributes.ts';
-import { createDynamoStore } from '../../../../shared/quota/table/dynamo-table.ts';
+import { LEDGER } from '../../../../shared/quota/ledger/ledger.ts';
+import { keyRow } from '../../../../shared/quota/table/rows.ts';
 import { MAX_USAGE_KEYS } from '../../../../shared/quota/usage/bounded.ts';
 import { readFootprint } from '../../../../shared/quota/usage/counted-kinds.ts';
+import { REFUSAL } from '../../../../shared/quota/waking/refusal.ts';
 import { recorded } from '../../../data/kubernetes/recordings.ts';
 import { pod } from '../../../support/objects.ts';
 import { podReview, reviewOf } from '../../../support/webhook-call.ts';
@@ -53,11 +55,11 @@ test('a denial is the same whether or not its workload can be noted', async () =
   const owned = pod('a');
   owned.metadata.ownerReferences = [owner];
   const first = await (await quotaWith({ hard: { pods: 0 } })).call(podReview(owned));
-  const note = await store.get('refusal', { member: 'm', namespace: 'a', uid: owner.uid });
+  const note = await store.get(REFUSAL, { member: 'm', namespace: 'a', uid: owner.uid });
   expect(note).toMatchObject({ name: 'train', shortOf: ['pods'] });
 
   // A row that cannot be read makes every later attempt at this note throw.
-  await table.client.send(new PutItemCommand({ TableName: table.name, Item: keyRow('refusal', note) }));
+  await table.client.send(new PutItemCommand({ TableName: table.name, Item: keyRow(REFUSAL, note) }));
   const second = await (await quotaWith({ hard: { pods: 0 } })).call(podReview(owned));
   expect(second.status).toEqual({ ...first.status, code: 403 });
 });
@@ -91,10 +93,10 @@ describe('a warm function', () => {
 });
 
 test.each([
-  ['fails', createDynamoStore('no-such-table', { client: table.access }).addWarning],
+  ['fails', createDynamoStore('no-such-table', { client: table.access }).tally],
   ['never ends', () => new Promise(() => {})],
-])('a request that Warn mode grants is still granted when its tally %s', async (_, addWarning) => {
-  const { call, holds } = await quotaWith({ hard: { pods: 0 }, mode: 'Warn' }, { addWarning });
+])('a request that Warn mode grants is still granted when its tally %s', async (_, tally) => {
+  const { call, holds } = await quotaWith({ hard: { pods: 0 }, mode: 'Warn' }, { tally });
   expect(await call(podReview(pod('a')))).toMatchObject({
     allowed: true,
     warnings: [expect.stringContaining('would be denied')],
@@ -178,7 +180,7 @@ describe('limits on what a call may bring', () => {
     ['Ignore', { statusCode: 503 }],
   ])('past the most open holds, %s gets an answer that is not a full quota', async (failurePolicy, expected) => {
     const { call, ledger, holds } = await quotaWith({ hard: { pods: 9 } }, { failurePolicy });
-    await store.put('ledger', { ...(await ledger()), holds: MAX_HOLDS - 1n });
+    await store.put(LEDGER, { ...(await ledger()), holds: MAX_HOLDS - 1n });
     expect(await call(podReview(pod('a')))).toMatchObject({ allowed: true });
     const answer = await call(podReview(pod('a')));
     expect(answer).toMatchObject(expected);

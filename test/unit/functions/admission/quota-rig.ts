@@ -2,13 +2,17 @@ import { afterAll } from 'vitest';
 import { createHandler } from '../../../../functions/admission/handler.ts';
 import { parseQuantity } from '../../../../shared/kubernetes/quantity.ts';
 import { publish } from '../../../../shared/quota/enrolment/publish.ts';
+import { createDynamoStore } from '../../../../shared/quota/ledger/dynamo-store.ts';
+import { HOLD } from '../../../../shared/quota/ledger/holds.ts';
+import { LEDGER } from '../../../../shared/quota/ledger/ledger.ts';
 import { readAt } from '../../../../shared/quota/ledger/places.ts';
+import { QUOTA_RECORD } from '../../../../shared/quota/ledger/quota-record.ts';
 import { settle } from '../../../../shared/quota/ledger/settle.ts';
+import { SUBTOTAL } from '../../../../shared/quota/ledger/subtotal.ts';
 import { systemContext } from '../../../../shared/quota/ledger/system-context.ts';
 import { canonicalKey } from '../../../../shared/quota/spec/keys.ts';
 import { limitsOf } from '../../../../shared/quota/spec/limits.ts';
 import { tenantQuotaSpecSchema } from '../../../../shared/quota/spec/tenant-quota.ts';
-import { createDynamoStore } from '../../../../shared/quota/table/dynamo-table.ts';
 import { startLocalTable } from '../../../support/local-table.ts';
 import { uniqueName } from '../../../support/objects.ts';
 
@@ -21,14 +25,14 @@ export const silent = { metric() {}, row() {}, info() {}, fault() {}, flush() {}
 /** A quota in a cluster of its own, with a ledger that already counts `used`, and its webhook. */
 export async function quotaWith(
   spec: object,
-  { used = {}, uncounted = [], failurePolicy = 'Fail', addWarning = store.addWarning, now = context.now } = {},
+  { used = {}, uncounted = [], failurePolicy = 'Fail', tally = store.tally, now = context.now } = {},
 ) {
   const [cluster, quota] = [uniqueName('cluster'), 'quota'];
   const name = { clusterName: cluster, quota };
   async function state(next: object) {
     const parsed = tenantQuotaSpecSchema.parse({ namespaceSelector: {}, ...next });
     const applied = { ledger: cluster, mode: parsed.mode, limits: limitsOf(parsed), uncounted, revision: 1 };
-    await store.put('quota', {
+    await store.put(QUOTA_RECORD, {
       ...name,
       cluster,
       member: 'm',
@@ -41,7 +45,7 @@ export async function quotaWith(
     await publish(context, cluster, name, false);
   }
   const usage = new Map(Object.entries(used).map(([key, text]) => [canonicalKey(key), parseQuantity(text)]));
-  await store.put('subtotal', {
+  await store.put(SUBTOTAL, {
     cluster,
     member: 'm',
     namespace: 'other',
@@ -57,10 +61,10 @@ export async function quotaWith(
   };
   const caches = { memberships: new Map(), holdChecks: new Map() };
   const requests: string[] = [];
-  const logged = Object.entries({ ...store, addWarning }).map(([method, send]) => [
+  const logged = Object.entries({ ...store, tally }).map(([method, send]) => [
     method,
     (...args) => {
-      requests.push(typeof args[0] === 'string' ? `${method} ${args[0]}` : method);
+      requests.push(args[0].prefix ? `${method} ${args[0].prefix}` : method);
       return send(...args);
     },
   ]);
@@ -87,7 +91,7 @@ export async function quotaWith(
     state,
     /** The requests to the table since this was last called. */
     takeRequests: () => requests.splice(0),
-    ledger: () => store.get('ledger', { id: cluster }),
-    holds: () => readAt(store, 'hold', { cluster, member: 'm' }),
+    ledger: () => store.get(LEDGER, { id: cluster }),
+    holds: () => readAt(store, HOLD, { cluster, member: 'm' }),
   };
 }

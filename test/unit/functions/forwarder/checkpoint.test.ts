@@ -1,7 +1,8 @@
 import { afterAll, expect, test } from 'vitest';
 import { saveCheckpoint } from '../../../../functions/forwarder/checkpoint.ts';
+import { createDynamoStore } from '../../../../shared/quota/ledger/dynamo-store.ts';
 import { systemContext } from '../../../../shared/quota/ledger/system-context.ts';
-import { createDynamoStore } from '../../../../shared/quota/table/dynamo-table.ts';
+import { CHECKPOINT } from '../../../../shared/quota/watch/checkpoint.ts';
 import { startLocalTable } from '../../../support/local-table.ts';
 
 const table = await startLocalTable();
@@ -10,7 +11,7 @@ const context = systemContext(createDynamoStore(table.name, { client: table.acce
 
 const at = (rv, since = 1) => ({ rv: BigInt(rv), since: BigInt(since) });
 const save = (cluster, positions) => saveCheckpoint(context, cluster, new Map(Object.entries(positions)));
-const read = (cluster) => context.store.get('checkpoint', { cluster });
+const read = (cluster) => context.store.get(CHECKPOINT, { cluster });
 const positions = async (cluster) => Object.fromEntries((await read(cluster)).positions);
 
 test('a run that is behind moves no position back, and its gap is still recorded', async () => {
@@ -40,6 +41,6 @@ test('a quiet cluster costs no write', async () => {
 
 test('a save says when the table had no checkpoint', async () => {
   const outcomes = [await save('lost', { pods: at(1) }), await save('lost', { pods: at(2) })];
-  await context.store.remove('checkpoint', await read('lost'));
+  await context.store.remove(CHECKPOINT, await read('lost'));
   expect([...outcomes, await save('lost', { pods: at(2) })]).toEqual(['created', 'kept', 'created']);
 });

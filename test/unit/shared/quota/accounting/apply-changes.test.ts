@@ -1,12 +1,15 @@
 import { afterAll, expect, test } from 'vitest';
 import { ONE } from '../../../../../shared/kubernetes/quantity.ts';
 import { applyChanges } from '../../../../../shared/quota/accounting/apply-changes.ts';
-import { readHistory } from '../../../../../shared/quota/accounting/observe.ts';
-import { createQuotaListCache } from '../../../../../shared/quota/enrolment/update-record.ts';
+import { OBSERVED_NAMESPACE } from '../../../../../shared/quota/accounting/observed-namespace.ts';
+import { createQuotaListCache } from '../../../../../shared/quota/accounting/quota-list.ts';
+import { createDynamoStore } from '../../../../../shared/quota/ledger/dynamo-store.ts';
 import { usagesIn } from '../../../../../shared/quota/ledger/figures.ts';
+import { OBSERVED_OBJECT, readHistory } from '../../../../../shared/quota/ledger/observed-objects.ts';
 import { placeOf, readAt } from '../../../../../shared/quota/ledger/places.ts';
+import { QUOTA_RECORD } from '../../../../../shared/quota/ledger/quota-record.ts';
+import { SUBTOTAL } from '../../../../../shared/quota/ledger/subtotal.ts';
 import { systemContext } from '../../../../../shared/quota/ledger/system-context.ts';
-import { createDynamoStore } from '../../../../../shared/quota/table/dynamo-table.ts';
 import { totalUsage } from '../../../../../shared/quota/usage/scoped-usage.ts';
 import { withWholeLabels } from '../../../../../shared/quota/watch/namespace-labels.ts';
 import { startLocalTable } from '../../../../support/local-table.ts';
@@ -23,7 +26,7 @@ async function quotaOver(count: number, labels = {}) {
   const context = { ...systemContext(store), cluster: { id: cluster, name: cluster } };
   const selector = { matchExpressions: [{ key: 'other', operator: 'DoesNotExist' }] };
   const record = { clusterName: cluster, quota: 'q', cluster, member: 'm', version: '1' };
-  await store.put('quota', { ...record, selector, counted: [], leaving: [] });
+  await store.put(QUOTA_RECORD, { ...record, selector, counted: [], leaving: [] });
   const places = Array.from({ length: count }, (_, index) => ({ cluster, namespace: `n${index}`, at: 0 }));
   const labelled = places.map((place) => ({ ...place, state: { ...place, rv: 1n, labels }, objects: [] }));
   await applyChanges(context, createQuotaListCache(), labelled);
@@ -35,8 +38,8 @@ async function quotaOver(count: number, labels = {}) {
       (read) =>
       async (kind, ...rest) => {
         const reply = await read(kind, ...rest);
-        requests[kind] = (requests[kind] ?? 0) + 1;
-        items[kind] = (items[kind] ?? 0) + (reply?.items?.length ?? Number(reply !== undefined));
+        requests[kind.prefix] = (requests[kind.prefix] ?? 0) + 1;
+        items[kind.prefix] = (items[kind.prefix] ?? 0) + (reply?.items?.length ?? Number(reply !== undefined));
         return reply;
       };
     const watched = { ...context, store: { ...store, get: tallied(store.get), page: tallied(store.page) } };
@@ -45,9 +48,7 @@ async function quotaOver(count: number, labels = {}) {
     return { requests, items };
   }
   const pods = async () =>
-    Number(
-      (totalUsage(usagesIn(await readAt(store, 'subtotal', placeOf(record)))).get('pods')?.nanos ?? 0n) / ONE.nanos,
-    );
+    Number((totalUsage(usagesIn(await readAt(store, SUBTOTAL, placeOf(record)))).get('pods')?.nanos ?? 0n) / ONE.nanos);
   return { apply, pods, context, stored: () => readHistory(store, places[0]) };
 }
 
@@ -57,13 +58,21 @@ const names = (prefix, length) => Array.from({ length }, (_, index) => prefix + 
 
 test('a batch over a few namespaces reads the labels, subtotal and objects of each once', async () => {
   const { apply, pods } = await quotaOver(3);
-  expect((await apply(created('p'))).requests).toMatchObject({ namespace: 3, subtotal: 3, object: 3 });
+  expect((await apply(created('p'))).requests).toMatchObject({
+    [OBSERVED_NAMESPACE.prefix]: 3,
+    [SUBTOTAL.prefix]: 3,
+    [OBSERVED_OBJECT.prefix]: 3,
+  });
   expect(await pods()).toBe(3);
 });
 
 test("a batch over many namespaces reads the quota's subtotals in one query", async () => {
   const { apply, pods } = await quotaOver(30);
-  expect((await apply(created('p'))).requests).toMatchObject({ namespace: 30, subtotal: 1, object: 30 });
+  expect((await apply(created('p'))).requests).toMatchObject({
+    [OBSERVED_NAMESPACE.prefix]: 30,
+    [SUBTOTAL.prefix]: 1,
+    [OBSERVED_OBJECT.prefix]: 30,
+  });
   expect(await pods()).toBe(30);
 });
 
@@ -77,7 +86,7 @@ test('a recount reads nothing of the pods that a namespace once had', async () =
 test('in a large namespace a recount reads only the neighbours of what changed', async () => {
   const { apply, pods } = await quotaOver(1);
   await apply(...names('pod', 320).map(created));
-  expect((await apply(deleted('pod7'))).items.object).toBeLessThan(16);
+  expect((await apply(deleted('pod7'))).items[OBSERVED_OBJECT.prefix]).toBeLessThan(16);
   expect(await pods()).toBe(319);
 });
 

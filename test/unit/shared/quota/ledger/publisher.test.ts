@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { createPublisher } from '../../../../../shared/quota/enrolment/publisher.ts';
 import type { Context } from '../../../../../shared/quota/ledger/context.ts';
+import { QUOTA_RECORD } from '../../../../../shared/quota/ledger/quota-record.ts';
 import { createMemoryStore, MemoryTable } from '../../../../simulation/memory-store.ts';
 
 const ledger = 'fleet/oil';
@@ -20,7 +21,7 @@ function setUp() {
   function join(quota: string, always = false) {
     const applied = { ledger, mode: 'Enforce', limits: [], revision: 1, uncounted: [] } as const;
     const names = { clusterName: 'one', cluster: 'one.1', quota, member: quota, version: '1' };
-    table.put('quota', { ...names, selector: {}, counted: [], leaving: [], applied });
+    table.put(QUOTA_RECORD, { ...names, selector: {}, counted: [], leaving: [], applied });
     return publisher(context, { ledger, quota: names, always });
   }
   return { table, generations, join };

@@ -1,11 +1,12 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { parseQuantity, ZERO } from '../../../../../shared/kubernetes/quantity.ts';
+import { createDynamoStore } from '../../../../../shared/quota/ledger/dynamo-store.ts';
 import { systemContext } from '../../../../../shared/quota/ledger/system-context.ts';
 import { checkLimits } from '../../../../../shared/quota/limits/check-limits.ts';
 import { limitsOf } from '../../../../../shared/quota/spec/limits.ts';
-import { createDynamoStore } from '../../../../../shared/quota/table/dynamo-table.ts';
 import { toRow } from '../../../../../shared/quota/table/rows.ts';
 import { MAX_REFUSALS, NOTE_INTERVAL_MS, noteRefusal } from '../../../../../shared/quota/waking/note-refusal.ts';
+import { BLOCKED_QUOTA, REFUSAL } from '../../../../../shared/quota/waking/refusal.ts';
 import { MAX_LISTED, reviewRefusals } from '../../../../../shared/quota/waking/review.ts';
 import {
   MAX_FRUITLESS_WAKES,
@@ -87,14 +88,14 @@ describe('noting a refusal', () => {
     await refuse('a', { owner: { name: 'n'.repeat(253) } });
     const [note] = await notes();
     expect(note.shortOf).not.toEqual([]);
-    expect(JSON.stringify(toRow('refusal', note)).length).toBeLessThan(2048);
+    expect(JSON.stringify(toRow(REFUSAL, note)).length).toBeLessThan(2048);
   });
 
   test('a quota takes no more than its share of notes', async () => {
     const { member, refuse, notes } = fullQuota();
     await refuse('first');
-    const mark = await store.get('blockedQuota', { ...member, member: member.id });
-    await store.put('blockedQuota', { ...mark, refusals: MAX_REFUSALS - 1 });
+    const mark = await store.get(BLOCKED_QUOTA, { ...member, member: member.id });
+    await store.put(BLOCKED_QUOTA, { ...mark, refusals: MAX_REFUSALS - 1 });
     await refuse('last');
     await refuse('over');
     expect((await notes()).map(({ name }) => name)).toEqual(['first', 'last']);

@@ -1,5 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { boundedLabels } from '../../../../../shared/quota/accounting/cut-labels.ts';
+import { OBSERVED_NAMESPACE } from '../../../../../shared/quota/accounting/observed-namespace.ts';
 import { withWholeLabels } from '../../../../../shared/quota/watch/namespace-labels.ts';
 
 const labelsOf = (count: number, length = 1) =>
@@ -16,6 +17,6 @@ test.each([
   const readNamespace = vi.fn(async () => ({ labels: { tenant: 'now' } }));
   const stored = { get: async () => item, page: async () => ({ items: [item] }) };
   const store = withWholeLabels(stored, { id: 'id', readNamespace });
-  const read = [await store.get('namespace', item), ...(await store.page('namespace', 'id', '')).items];
+  const read = [await store.get(OBSERVED_NAMESPACE, item), ...(await store.page(OBSERVED_NAMESPACE, 'id', '')).items];
   expect(read.map((each) => each.labels.tenant)).toEqual([tenant, tenant]);
 });
