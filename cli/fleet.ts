@@ -50,7 +50,7 @@ export function registerFleet(program: Command): void {
       examples('bursar fleet release oil --cluster prod-east', 'bursar fleet release oil --cluster prod-east --yes'),
     )
     .action(async (name: string, options: ReleaseOptions) => {
-      const { releaseCluster } = await import('./fleet/release.ts');
-      await releaseCluster(name, options);
+      const { removeCluster } = await import('./fleet/release.ts');
+      await removeCluster(name, options);
     });
 }

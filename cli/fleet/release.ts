@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { callerArn } from '../../shared/aws/cluster-account.ts';
-import { REMOVAL, releaseMember } from '../../shared/quota/enrolment/remove-member.ts';
+import { REMOVAL, removeMember } from '../../shared/quota/enrolment/remove-member.ts';
 import { clusterNames, describeClusterUsage, openFleet, readClusterUsage } from './cluster-usage.ts';
 
 export type ReleaseOptions = { cluster: string; yes?: boolean; installation: string };
@@ -18,7 +18,7 @@ async function confirm(question: string): Promise<boolean> {
   return /^y(es)?$/i.test(value.trim());
 }
 
-export async function releaseCluster(name: string, { cluster, yes, installation }: ReleaseOptions): Promise<void> {
+export async function removeCluster(name: string, { cluster, yes, installation }: ReleaseOptions): Promise<void> {
   const fleet = await openFleet(name, installation);
   const known = clusterNames(fleet);
   if (!known.includes(cluster)) {
@@ -42,6 +42,6 @@ export async function releaseCluster(name: string, { cluster, yes, installation 
   const freed = usage.rows.map(({ label, used }) => `${label}=${used}`).join(', ');
   // The record comes first, so that no release goes unrecorded.
   await context.store.put(REMOVAL, { ledger: ledger.id, clusterName: cluster, by, at: context.now(), freed });
-  for (const member of usage.members) await releaseMember(context, ledger.id, member, by);
+  for (const member of usage.members) await removeMember(context, ledger.id, member, by);
   console.log(`Released ${cluster} from the fleet ${name}, as ${by}.`);
 }

@@ -8,7 +8,9 @@ import type { Verdict } from '../../shared/quota/waiting/plan.ts';
 /** A pod that has room is released within seconds while events flow. */
 const LATE_MS = 30_000;
 
-/** The metrics and rows about pods that wait. A cluster that makes none wait publishes nothing, and pays for no series. */
+/**
+ * The metrics and rows about pods that wait. A cluster that makes none wait publishes nothing, and pays for no series.
+ */
 export function publishWaiting(
   { telemetry, settings }: Connections,
   { enrolments, releases }: AuditOutcome,

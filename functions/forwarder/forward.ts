@@ -20,7 +20,9 @@ const GAP_GATHER_MS = 300;
 const BINDING_MS = 150;
 const BATCH_STEP_MS = 50;
 const MAX_WATCH_RETRY_MS = 2000;
-/** A heartbeat vouches for the watches, so the first waits until they have had time to be refused. */
+/**
+ * A heartbeat says that the watches work, so the first is sent only after the API server has had time to refuse them.
+ */
 const FIRST_HEARTBEAT_MS = 500;
 
 /** A wake-up call that is not lost when it comes before the wait. */
@@ -85,7 +87,7 @@ export async function forward(forwarder: Forwarder, until: AbortSignal): Promise
       const positions = watches.positions();
       const lost = await deliver({ outbox, send, telemetry, signal });
       for (const resource of lost) watches.markGap(resource);
-      // The checkpoint passes a lost change only with the next positions, which record the gap.
+      // The checkpoint moves past a lost change only when the next positions are saved, because they record the gap.
       if (lost.size === 0) sent = positions;
     });
     return sending;

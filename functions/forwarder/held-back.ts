@@ -1,4 +1,4 @@
-// Most deletions end within their grace, and the event of the end makes that of the beginning needless. So a change to
+// Most deletions finish within their grace period, and then only the final event needs to be sent. So a change to
 // an object that is being deleted waits for a while. The checkpoint stays behind it, so that a crash loses nothing.
 import * as z from 'zod';
 

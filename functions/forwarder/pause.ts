@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** The pause after a fault doubles from the one to the other. */
+/** The pause after a fault doubles from the first of these to the second. */
 export const FIRST_RETRY_MS = 250;
 export const LAST_RETRY_MS = 8000;
 

@@ -134,7 +134,7 @@ export function quotaSource(outbox: Outbox, needs: QuotaNeeds): Source {
     receive(type, object) {
       needs.see(type === 'DELETED', object);
       const { name, uid, generation, deletionTimestamp, annotations } = readMetadata(object);
-      // Bursar's own status writes move none of these, which is what keeps them from coming round again.
+      // Bursar's own status writes change none of these, so they do not trigger another reconcile.
       const signature = JSON.stringify([generation, deletionTimestamp, annotations?.[ENFORCEMENT_ANNOTATION]]);
       if (changed(type, uid, signature)) outbox.addQuota(name);
     },

@@ -25,7 +25,9 @@ export type WatchesHost = ClusterAccess & {
 
 const ALWAYS: readonly string[] = Object.values(WATCHED_ONLY).filter((resource) => resource !== WATCHED_ONLY.nodes);
 
-/** Watches what Bursar always needs, and starts and stops a watch on each kind as quotas come to limit it or cease to. */
+/**
+ * Watches what Bursar always needs, and starts and stops a watch on each kind as quotas come to limit it or cease to.
+ */
 export async function startWatches(host: WatchesHost, checkpoint: Positions): Promise<Watches> {
   const { kube, outbox, retryMs } = host;
   const controller = new AbortController();

@@ -144,7 +144,7 @@ test('a full ledger of 12 limits costs one write unit, so it is under 1 KB', asy
   expect((await table.client.send(command)).ConsumedCapacity.CapacityUnits).toBe(1);
 });
 
-test('far from the limit a warm grant takes two requests, and the denial of a full quota one', async () => {
+test('far from the limit a warm admission takes two requests, and the denial of a full quota one', async () => {
   const caches = { memberships: new Map(), holdChecks: new Map() };
   const context = { ...systemContext(store), caches, deadline: 0, heartbeatMs: 3000 };
   const quotas = [{ quota: SAMPLES.quota.quota, failsOpen: false }];

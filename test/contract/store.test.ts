@@ -188,16 +188,16 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     expect(await store.get(LEDGER, ledger)).toBeUndefined();
   });
 
-  test('grants exactly the room to concurrent charges', async () => {
+  test('gives exactly the room to concurrent charges', async () => {
     const ledger = await open(0n);
     const charge = () => store.charge(ledger, [{ index: 0, add: 1n, atMost: 9n }], ANY_HOLDS, NOW);
-    const granted = (await Promise.all(Array.from({ length: 30 }, charge))).filter(Boolean);
-    expect(granted.map((after) => Number(after.counters.get(0))).sort((a, b) => a - b)).toEqual([
+    const applied = (await Promise.all(Array.from({ length: 30 }, charge))).filter(Boolean);
+    expect(applied.map((after) => Number(after.counters.get(0))).sort((a, b) => a - b)).toEqual([
       1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
     ]);
   });
 
-  test('lowers relatively, so that a grant since the read stays, and only once', async () => {
+  test('lowers relatively, so that a charge since the read stays, and only once', async () => {
     const ledger = await open(5n, 5n);
     await store.charge(ledger, [{ index: 0, add: 2n }], ANY_HOLDS, NOW);
     const lowering = settlement([{ kind: 'lower', by: 4n }, KEEP], { kind: 'lower', by: 1n });
@@ -221,7 +221,7 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
     expect(await chargedIn(ledger)).toEqual([4n, 4n]);
   });
 
-  test('refuses an exact raise when a grant has been made since the read, and stores the time of a settle', async () => {
+  test('refuses an exact raise when a charge has been made since the read, and stores the time of a settle', async () => {
     const ledger = await open(1n);
     await store.charge(ledger, [{ index: 0, add: 1n }], ANY_HOLDS, NOW);
     const raising = (from) => ({ ...settlement([{ kind: 'raise', to: 5n, from }]), asOf: 1000 });

@@ -4,7 +4,7 @@ import { timingSchema } from '../../shared/deployment/environment.ts';
 import type { ClusterContext, Nodes } from '../../shared/quota/accounting/cluster-context.ts';
 import { refreshNode } from '../../shared/quota/accounting/refresh-nodes.ts';
 import { createPublisher } from '../../shared/quota/enrolment/publisher.ts';
-import { releaseMember } from '../../shared/quota/enrolment/remove-member.ts';
+import { removeMember } from '../../shared/quota/enrolment/remove-member.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
 import type { Member } from '../../shared/quota/ledger/ledger.ts';
 import { reconcileMirrors } from '../../shared/quota/mirrors/mirrors.ts';
@@ -153,7 +153,7 @@ export async function runAuditOf(server: ApiServer, self: Process, force: boolea
 export function startRelease(world: World, ledger: string, member: Member): void {
   const quota = world.serverOf(member.cluster)?.quotas.get(member.quota);
   const process = world.start('release', (self) =>
-    releaseMember(workerOf(world, contextOf(world, self)), ledger, member, 'an operator'),
+    removeMember(workerOf(world, contextOf(world, self)), ledger, member, 'an operator'),
   );
   if (quota !== undefined) world.oracle.releasing(quota, process);
 }

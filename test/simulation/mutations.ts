@@ -54,8 +54,8 @@ const REFUSALS: Mutation[] = [
   { rule: 'Names: what is lacking is charged', edits: [replace('lacking-is-charged', '0n')] },
   {
     rule: 'Names: the limit still binds',
-    edits: [replace('rival-within-limit', 'undefined')],
-    case: 'rival-without-room',
+    edits: [replace('shared-name-within-limit', 'undefined')],
+    case: 'shared-name-without-room',
   },
   { rule: 'Names: an object is taken off only with its sum', edits: [replace('object-with-its-sum', '0n')] },
   {
@@ -187,7 +187,7 @@ const BUDGETS: Mutation[] = [
   { rule: 'Budgets: a new period starts by the clock', edits: [drop('new-period')] },
   { rule: 'Meter: a day is recorded once', edits: [replace('day-recorded-once', 'slice.start')] },
   { rule: 'Meter: a tombstone stays until its run is recorded', edits: [replace('tombstone-until-recorded', 'dead')] },
-  { rule: 'Meter: no sighting overwrites another unread', edits: [replace('no-unread-overwrite', "'current'")] },
+  { rule: 'Meter: no observation overwrites another unread', edits: [replace('no-unread-overwrite', "'current'")] },
   { rule: 'Meter: a run keeps its earlier sizes', edits: [drop('earlier-sizes-kept')] },
   { rule: 'Meter: an end that was seen beats a guess', edits: [replace('seen-end-beats-guess', negated)], seed: 196 },
 ];
@@ -198,7 +198,7 @@ const MIRRORS: Mutation[] = [
     rule: "Mirrors: a tenant's copy is counted",
     edits: [replace('mirror-by-name', 'labelled'), drop('only-wanted-marked')],
   },
-  { rule: 'Mirrors: a grant waits for its mirror', edits: [replace('mirror-has-room', 'true')] },
+  { rule: 'Mirrors: a review waits for its mirror', edits: [replace('mirror-has-room', 'true')] },
   { rule: 'Mirrors: a wait in vain is a pause', edits: [replace('mirror-got-room', (it) => `${it} || true`)] },
   { rule: 'Mirrors: a raise counts once it is in force', edits: [drop('raise-in-force')] },
 ];

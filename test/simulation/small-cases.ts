@@ -83,7 +83,7 @@ export const SMALL_CASES: Record<string, SmallCase> = {
       },
     },
   },
-  'rival-without-room': {
+  'shared-name-without-room': {
     quotas: { x: { hard: { cpu: 3 } } },
     constant: QUOTA_AND_NAMESPACES,
     race: {

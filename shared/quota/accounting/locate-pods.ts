@@ -19,7 +19,7 @@ function priced(footprint: Footprint): Footprint {
 }
 
 /**
- * A sighting of a pod as it is stored: with the node classes that it is outside, its node's price, and all that the
+ * An observation of a pod as it is stored: with the node classes that it is outside, its node's price, and all that the
  * `stored` state knew of its run. `records` are the quotas that select its namespace.
  */
 export async function locatePod(

@@ -1,4 +1,5 @@
-// Stores what is seen of each object. A tombstone is written before its object is deleted, and readers rely on that order.
+// Stores what is seen of each object. A tombstone is written before its object is deleted, and readers rely on that
+// order.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { OBSERVED_OBJECT, type ObservedObject, rankOfObject, TOMBSTONE } from '../ledger/observed-objects.ts';
@@ -15,18 +16,20 @@ async function writeObject(store: Store, object: ObservedObject): Promise<void> 
   const dead = object.footprint === undefined;
   // At the same `rv` a pod can still change, since the node classes that it is outside are stored with it.
   await store.put(dead ? TOMBSTONE : OBSERVED_OBJECT, object, /* rule: object-rv-guard */ 'current');
-  // Each writer stores its own item before it turns to the other's, so at least one of them removes a deleted object.
+  // A create and a delete can race. Each writes its own item before it looks at the other kind, so at least one of them
+  // removes the deleted object.
   const tombstone = dead
     ? /* rule: delete-removes-object */ object
     : /* rule: create-meets-tombstone */ await store.get(TOMBSTONE, object);
   if (tombstone === undefined || rankOfObject(tombstone) < rankOfObject(object)) return;
-  // A late create removes only itself. A later state may know a part of the pod's run that the tombstone has yet to take in.
+  // A late create removes only the state that it wrote. A later state may have a part of the pod's run that is not in
+  // the tombstone yet.
   await store.remove(OBSERVED_OBJECT, object, dead ? 'newer' : 'same');
 }
 
-/** All that some sightings of one object say together. */
-function combined(sightings: readonly (ObservedObject | undefined)[]): ObservedObject {
-  const inOrder = sightings
+/** All that some observations of one object say together. */
+function combined(observations: readonly (ObservedObject | undefined)[]): ObservedObject {
+  const inOrder = observations
     .filter((each) => each !== undefined)
     .sort((a, b) => Number(rankOfObject(a) - rankOfObject(b)));
   return inOrder.reduce((earlier, later) => withEarlierRun(earlier, later));
@@ -36,7 +39,7 @@ function unchanged(stored: ObservedObject | undefined): Guard {
   return stored?.version === undefined ? 'unversioned' : { version: stored.version };
 }
 
-/** Stores a pod that has a run. Each sighting knows a part of that, so none may overwrite another unread. */
+/** Stores a pod that has a run. Each observation knows a part of that, so none may overwrite another unread. */
 async function writeRun(
   context: ClusterContext,
   records: readonly QuotaRecord[],
@@ -62,12 +65,12 @@ async function writeRun(
   });
 }
 
-async function writeSightings(
+async function writeObservations(
   context: ClusterContext,
   records: readonly QuotaRecord[],
-  sightings: readonly ObservedObject[],
+  observations: readonly ObservedObject[],
 ): Promise<void> {
-  const seen = combined(sightings);
+  const seen = combined(observations);
   // A list may have missed the whole run of a pod that it finds gone.
   const mayHaveRun = seen.footprint?.run !== undefined || (seen.last !== undefined && !seen.last.turn);
   const object = mayHaveRun
@@ -77,14 +80,16 @@ async function writeSightings(
   await updateQueue(context.store, object);
 }
 
-/** Stores each object, unless a later state of it is stored (R1). `records` are the quotas that select their namespace. */
+/**
+ * Stores each object, unless a later state of it is stored (R1). `records` are the quotas that select their namespace.
+ */
 export async function writeObjects(
   context: ClusterContext,
   objects: readonly ObservedObject[],
   records: readonly QuotaRecord[] = [],
 ): Promise<void> {
   const byObject = Map.groupBy(objects, ({ uid }) => uid);
-  await mapConcurrently(byObject.values(), (sightings) => writeSightings(context, records, sightings));
+  await mapConcurrently(byObject.values(), (observations) => writeObservations(context, records, observations));
 }
 
 /** Deletes an object or a tombstone, unless it has changed since it was read. */

@@ -83,7 +83,9 @@ export class UnlistedError extends Error {
   override readonly name = 'UnlistedError';
 }
 
-/** Stores the objects behind a subtotal that an upgrade has carried over. A sum without them would give back their room. */
+/**
+ * Stores the objects behind a subtotal that an upgrade has carried over. A sum without them would give back their room.
+ */
 async function storeUnlisted(context: ClusterContext, record: QuotaRecord, subtotal: Subtotal): Promise<void> {
   const { namespace, unlisted = [] } = subtotal;
   const labels = await context.store.get(OBSERVED_NAMESPACE, subtotal);
@@ -123,10 +125,11 @@ export async function writeSubtotal(
   const { store } = context;
   const identity = { ...placeOf(record), namespace };
   return compareAndSwap(context, orFail(`The subtotal of ${record.quota} in ${namespace}`), async (attempt) => {
-    // The version is read first, so that a sum can only replace one that was finished before it was begun.
+    // The version is read before the objects, so that a sum never replaces one that was written after it was begun.
     const old = subtotals && attempt === 1 ? subtotals.get(namespace) : await store.get(SUBTOTAL, identity);
     const guard = { version: old?.version };
-    // Whoever has changed the labels since removes the subtotal, so only a new one needs them read again.
+    // If the labels have changed since, the worker for that change removes the subtotal. So they are read again only
+    // before a subtotal is created.
     const stays = selected && old !== undefined && old.branch === undefined && !record.descendants?.length;
     const selection = stays ? {} : await readSelection(context, record, namespace, old !== undefined);
     if (selection === undefined) {

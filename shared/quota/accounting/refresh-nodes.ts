@@ -12,7 +12,9 @@ function fitsInItem({ labels }: ObservedNode): boolean {
   return !isCut(boundedLabels(labels));
 }
 
-/** Makes one node's item agree with the cluster. An event has only the name, so a late one cannot bring back old labels. */
+/**
+ * Makes one node's item agree with the cluster. An event has only the name, so a late one cannot bring back old labels.
+ */
 export async function refreshNode({ store, cluster }: ClusterContext, name: string): Promise<void> {
   const node = await cluster.readNode(name);
   if (node !== undefined && fitsInItem(node)) return void (await store.put(OBSERVED_NODE, node, 'newer'));

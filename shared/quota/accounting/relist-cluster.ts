@@ -85,7 +85,7 @@ export async function relistCluster(
   const known = Map.groupBy(latestOf([...histories.flat(), ...differences]), ({ namespace }) => namespace);
   const historyOf = async (place: NamespacePlace): Promise<ObservedObject[]> =>
     selecting.has(place.namespace) ? (known.get(place.namespace) ?? []) : latestOf(await readHistory(store, place));
-  // A subtotal that could not be written may have flows that the meter must not pass.
+  // If a subtotal could not be written, its flows may be out of date, so the meter of that quota must not move on.
   const recounted = records.filter(({ member }) => !failed.has(member));
   await mapConcurrently(recounted, (record) =>
     recordSpending(context, record, quarterOf(finalUntil), historyOf).catch(note),
@@ -136,7 +136,7 @@ async function recountCluster(
   return faults;
 }
 
-/** How many of the differences no event makes good within the grace. */
+/** How many of the differences are still there after their events have had time to arrive. */
 async function countDrift(context: ClusterContext, differences: ObservedObject[], graceMs: number): Promise<number> {
   if (differences.length === 0) return 0;
   // The forwarder holds back the start of a deletion, so objects are compared by what they are charged now.

@@ -106,7 +106,9 @@ export async function compareObjects(
   return comparison;
 }
 
-/** Makes a namespace's stored objects of these kinds agree with the cluster. Returns the kinds that it could not list. */
+/**
+ * Makes a namespace's stored objects of these kinds agree with the cluster. Returns the kinds that it could not list.
+ */
 export async function relistNamespace(
   context: ClusterContext,
   place: NamespacePlace,

@@ -31,7 +31,7 @@ async function followingOf(
     : { whole, following: { series, start: Math.max(since, await readTotalledUntil(context, record)) } };
 }
 
-/** Every limit that a quota's objects can have been granted under. The caller's copy of the record may be old. */
+/** Every limit that a quota's objects can have been admitted under. The caller's copy of the record may be old. */
 export async function readLimits({ store }: Context, listed: QuotaRecord): Promise<Limit[]> {
   // rule: narrowing-rereads-record
   const { applied, leaving = [] } = (await store.get(QUOTA_RECORD, listed)) ?? {};

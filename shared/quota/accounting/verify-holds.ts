@@ -51,7 +51,7 @@ async function unseenPod(
   if (!reserves || resource !== 'pods' || hold.baseRv > 0n) return undefined;
   if (!isStale(await store.get(HEARTBEAT, record), [resource], at + STORED_WITHIN_MS, 0)) return undefined;
   const last = { ...after, createdAt: at, ...(deadline && { deadline }) };
-  // Every real sighting has a later `rv`.
+  // Every real observation has a later `rv`.
   return {
     cluster,
     namespace,
@@ -114,7 +114,7 @@ async function findLingering(context: ClusterContext, listed: QuotaRecord, ages:
   // This only saves room, so a cluster that does not answer is left to the check of old holds to report.
   await noteMissingObjects(context, listed.member, holds, ages.heartbeatSentAt ?? 0).catch(() => {});
   if (holds.length === 0 || oldestMs < Math.min(ages.noticeMs, ages.verifyMs)) return { oldestMs, old: [] };
-  // Read after the holds, so that each hold is judged by a selector at least as new as its webhook's.
+  // Read after the holds, so that each hold is checked against a selector at least as new as its webhook's.
   const record = await context.store.get(QUOTA_RECORD, listed);
   if (record?.member !== listed.member) return { oldestMs, old: [] };
   return { record, oldestMs, old: holds.filter(({ at }) => /* rule: hold-is-old */ now - at > ages.verifyMs) };

@@ -1,4 +1,4 @@
-// The queue of gated pods. It only says which pod to try next, and admission judges each release like any request.
+// The queue of gated pods. It only says which pod to try next, and admission reviews each release like any request.
 
 import { hash } from 'node:crypto';
 import * as z from 'zod';
@@ -74,7 +74,8 @@ export async function updateQueue(store: Store, object: ObservedObject): Promise
   if (waiter === undefined) return;
   if (isReleasable(object)) return void (await store.put(WAITER, waiter));
   await store.remove(WAITER, waiter);
-  // This state may be late, and the pod's other gates gone since. Then the entry that has just been removed was due.
+  // This event may be late, and the pod may have lost its other gates since. If so, put back the entry that was just
+  // removed.
   const stored = object.footprint && (await store.get(OBSERVED_OBJECT, object));
   // rule: late-event-keeps-entry
   if (stored && isReleasable(stored)) await updateQueue(store, stored);

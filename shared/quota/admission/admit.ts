@@ -36,7 +36,10 @@ async function assessAll({ progress }: Review, levels: readonly Level[]): Promis
   });
 }
 
-/** A quota in Warn mode is judged by the counters as this very charge found them, so a burst warns of exactly its excess. */
+/**
+ * A quota in Warn mode is checked against the counters just before this charge, so in a burst only the requests over
+ * the limit get a warning.
+ */
 function allowedBy({ membership, request }: Level, { charges, charged }: Reservation): Outcome {
   if (membership.member.mode === 'Enforce') return { kind: 'allowed' };
   const counters = new Map(charges.map(({ index, add }) => [index, (charged.counters.get(index) ?? add) - add]));

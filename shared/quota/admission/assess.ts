@@ -45,7 +45,7 @@ async function assessAtLimit(
     : denied;
 }
 
-/** Near a limit, room that is reserved in vain would soon be missed. */
+/** Near a limit, check for a duplicate name and pace the source first, so that no room is reserved needlessly. */
 async function assessNearLimit(context: ReviewContext, level: Level, terms: Terms): Promise<Chargeable | Outcome> {
   const holds = await countHoldsOnName(context, level);
   if (holds > MAX_HOLDS_ON_NAME) return { kind: 'paused', cause: 'missing', earlier: holds };
@@ -67,6 +67,6 @@ export async function assess(context: ReviewContext, level: Level): Promise<Char
   if (denied) return assessAtLimit(context, level, terms, denied);
   const withinShare = termsWithinShare(ledger, terms);
   if (withinShare === undefined) return assessNearLimit(context, level, terms);
-  // A ledger that was just read needs no further proof of being far from its limits.
+  // Only a cached ledger needs the tighter conditions. One that was just read is known to be far from its limits.
   return { kind: 'chargeable', terms: level.fresh ? terms : withinShare };
 }

@@ -13,7 +13,10 @@ function classesIn({ ledger }: Membership): NodeClass[] {
   return classesOf(ledger.counters.map(({ limit }) => limit));
 }
 
-/** What one review knows of its pod's node. Until it knows the labels, the pod counts in every class that it could run on. */
+/**
+ * What one review knows of its pod's node. Until it knows the labels, the pod counts in every class that it could run
+ * on.
+ */
 export class PinnedNode {
   #asked = false;
   #labels: Labels | undefined;
@@ -29,7 +32,7 @@ export class PinnedNode {
     this.#labels = /* rule: pinned-pod-located */ labelsAtPin(pin, node?.labels);
   }
 
-  /** The request as one ledger is to judge it, and to hold it. */
+  /** The request as it is checked against one ledger, and held there. */
   locate(request: Request, membership: Membership | undefined): Request {
     if (this.#labels === undefined || membership === undefined) return request;
     const located = ({ traits, usage }: ScopedUsage): ScopedUsage => ({

@@ -1,6 +1,6 @@
-// The API server asks a namespace's mirror after it has asked Bursar. Room comes back in the ledger first, and a pod that
-// was admitted before the mirror has been raised would be refused there, and leave its hold behind. So a review waits
-// for the mirror before it answers. That only delays, so it cannot cause an overshoot.
+// The API server asks a namespace's mirror after it has asked Bursar. Room comes back in the ledger first, and a pod
+// that was admitted before the mirror has been raised would be refused there, and leave its hold behind. So a review
+// waits for the mirror before it answers. That only delays, so it cannot cause an overshoot.
 
 import { fromMilli, toMilli } from '../../kubernetes/quantity.ts';
 import type { Context } from '../ledger/context.ts';
@@ -50,7 +50,9 @@ async function mirrorsHaveRoom(
   return hasRoom && ledger.open;
 }
 
-/** For a request that has been charged, waits until its namespace's mirrors have room. Gives a pause if they get none. */
+/**
+ * For a request that has been charged, waits until its namespace's mirrors have room. Gives a pause if they get none.
+ */
 export async function awaitMirrors(
   context: ReviewContext,
   { membership, request }: Level,

@@ -1,5 +1,6 @@
-// Bursar admits a request, something else refuses it, and its hold stays for 45 s. A controller then tries again under a
-// new name, and would soon have reserved all the room. A hold cannot be dropped on a guess, so the next ones are avoided:
+// Bursar admits a request, something else refuses it, and its hold stays for 45 s. A controller then tries again under
+// a new name, and would soon have reserved all the room. A hold cannot be dropped on a guess, so the next ones are
+// avoided:
 //
 // - A source is paused while more than its share is reserved for objects that the cluster was found not to have.
 // - A controller also waits while more than its share has merely not been seen yet, since it retries within milliseconds.
@@ -49,7 +50,11 @@ async function readMissing(
 }
 
 /** Applies the two rules to the holds that the request's user had when it arrived. */
-async function judge(context: ReviewContext, level: Level, charges: readonly Charge[]): Promise<Paused | undefined> {
+async function findPause(
+  context: ReviewContext,
+  level: Level,
+  charges: readonly Charge[],
+): Promise<Paused | undefined> {
   const { request } = level;
   const { ledger, member } = level.membership;
   const { user, source } = sourceOf(request);
@@ -89,9 +94,9 @@ export async function pace(
   if (!request.owner && (await readMissing(context, level, ledger.heldSince ?? context.now())).length === 0)
     return undefined;
 
-  const first = await judge(context, level, charges);
+  const first = await findPause(context, level, charges);
   // While the event path is down no hold is ever seen, and the room that is free must stay usable.
   if (first === undefined || /* rule: pacing-needs-events */ !(await eventsFlow(context, request))) return undefined;
   const isFinal = (pause: Paused | undefined): boolean => pause?.cause !== 'unseen';
-  return poll(context, first, () => judge(context, level, charges), isFinal);
+  return poll(context, first, () => findPause(context, level, charges), isFinal);
 }

@@ -3,7 +3,9 @@ import type { Ancestor } from '../ledger/ledger.ts';
 /** A quota that the webhook's URL names. */
 export type NamedQuota = { quota: string; failsOpen: boolean };
 
-/** One ledger that a request must be charged to. A parent has the `branch` of the child that the request comes through. */
+/**
+ * One ledger that a request must be charged to. A parent has the `branch` of the child that the request comes through.
+ */
 export type Step = NamedQuota & { named: boolean; branch?: string };
 
 /**

@@ -138,7 +138,7 @@ export class Progress {
   }
 }
 
-/** Not knowing the usage is Bursar's failure and not the tenant's, so the quota's failure policy has its say. */
+/** Unknown usage is Bursar's failure and not the tenant's, so the quota's failure policy decides. */
 export function isUnchecked(outcome: Outcome): boolean {
   return outcome.kind === 'undecided' || (outcome.kind === 'denied' && outcome.denial.kind === 'uncounted');
 }

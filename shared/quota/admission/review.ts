@@ -33,10 +33,12 @@ export type Paused =
 
 export type Undecided = { kind: 'undecided'; reason: string; fault?: unknown };
 
-/** What one quota makes of a request. `mirror-name` refuses a ResourceQuota under the name of that quota's mirror. */
+/** One quota's answer to a request. `mirror-name` refuses a ResourceQuota under the name of that quota's mirror. */
 export type Outcome = { kind: 'allowed'; warning?: Denial } | Denied | Paused | Undecided | { kind: 'mirror-name' };
 
-/** A step of the plan with its ledger. It is `fresh` if that was read for this request, and not taken from the cache. */
+/**
+ * A step of the plan with its ledger. It is `fresh` if that was read for this request, and not taken from the cache.
+ */
 export type Level = Step & { request: Request; membership: Membership; fresh: boolean };
 
 export type Verdict = Step & { request: Request; membership?: Membership; outcome: Outcome };

@@ -5,15 +5,17 @@ import type { Terms } from '../ledger/reserve.ts';
 import type { Charge } from '../ledger/store.ts';
 import type { Counter } from '../limits/available.ts';
 
-/** A source's share is the room of this many requests, or one part in `SOURCE_PARTS` of the free room if that is more. */
+/**
+ * A source's share is the room of this many requests, or one part in `SOURCE_PARTS` of the free room if that is more.
+ */
 const ALWAYS_ALLOWED = 2n;
 const SOURCE_PARTS = 10n;
 /** The part of the free room that others may take before a charge from the cache has to look again. */
 const SLACK_PARTS = 5n;
 
 /**
- * Tightens a charge's conditions, so that it succeeds only while all the ledger's holds together are within one source's
- * share. Such a charge needs no reads. Gives `undefined` when the ledger is too near a limit for that.
+ * Tightens a charge's conditions, so that it succeeds only while all the ledger's holds together are within one
+ * source's share. Such a charge needs no reads. Gives `undefined` when the ledger is too near a limit for that.
  */
 export function termsWithinShare(ledger: Ledger, { charges, maxHolds }: Terms): Terms | undefined {
   const tightened = charges.map(({ index, add, atMost }) => {

@@ -2,7 +2,9 @@
 
 import { WEBHOOK_TIMEOUT_SECONDS } from '../spec/webhook.ts';
 
-/** Bursar answers within this share of the API server's wait, because a call that times out shows the tenant its URL. */
+/**
+ * Bursar answers within this share of the API server's wait, because a call that times out shows the tenant its URL.
+ */
 export const ANSWER_SHARE = 0.7;
 /** Even a call that arrives late is given this long. */
 export const LEAST_BUDGET_MS = 300;

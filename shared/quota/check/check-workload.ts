@@ -45,7 +45,9 @@ function demandOf({ resource, object }: AppliedWorkload, at: number): Demand | u
   return { pod, wanted: [usageOfCopies(pod.footprint, pods.copies), ...claims], rollout, at };
 }
 
-/** A Scale has no template, so the workload's latest pod and its claims stand for one. With none, only pods are counted. */
+/**
+ * A Scale has no template, so the workload's latest pod and its claims stand for one. With none, only pods are counted.
+ */
 function scaledDemandOf({ object }: AppliedWorkload, offspring: readonly ObservedObject[], at: number): Demand {
   const replicas = readFields(scaleSchema, object).spec?.replicas ?? 0;
   const latestFirst = offspring.toSorted((a, b) => Number(b.rv - a.rv));
@@ -84,7 +86,10 @@ async function readLevels(context: Context, cache: MembershipCache, workload: Ap
   return [{ ...own, branch: record && branchOf(record, labels) }, ...above.flat()].filter(({ ledger }) => ledger.open);
 }
 
-/** The worst that the quota or one of its parents has to say of the workload. Throws a FieldError for one that cannot be read. */
+/**
+ * The most serious reason why the workload does not fit the quota or its parents. Throws a FieldError for one that
+ * cannot be read.
+ */
 export async function checkWorkload(
   context: Context,
   cache: MembershipCache,

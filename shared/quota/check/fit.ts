@@ -1,4 +1,4 @@
-// Judges whether a workload's pods fit one ledger. It reserves nothing, so its answer is advice.
+// Checks whether a workload's pods fit one ledger. It reserves nothing, so its answer is advice.
 
 import { addQuantities, formatQuantity, type Quantity } from '../../kubernetes/quantity.ts';
 import type { Membership } from '../ledger/membership.ts';
@@ -73,8 +73,8 @@ function rolloutMisfit(
 }
 
 /**
- * The worst that one quota has to say of a workload. `own` is what the workload is charged already. Without it, only
- * what does not depend on the room that is left is judged.
+ * The most serious reason why a workload does not fit one quota. `own` is what the workload is charged already. Without
+ * it, only what does not depend on the room that is left is checked.
  */
 export function misfitIn(level: Level, demand: Demand, own: readonly ScopedUsage[] | undefined): Misfit | undefined {
   const { ledger, member, branch } = level;

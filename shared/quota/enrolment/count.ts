@@ -140,7 +140,8 @@ export function count<Stored extends QuotaRecord, Result extends object>(
   finish: (counted: Counted<Stored>) => Promise<Result>,
 ): Promise<Result> {
   return whileCounting(context, record, async () => {
-    // The worker that was counting until a moment ago may have finished, and a second count would close the ledger again.
+    // The worker that was counting until a moment ago may have finished, and a second count would close the ledger
+    // again.
     if ((await context.store.get(QUOTA_RECORD, record))?.version !== record.version) throw new QuotaChangedError();
     return finish(await countInSteps(context, record, what));
   });

@@ -134,8 +134,8 @@ async function register(context: ClusterContext, old: QuotaRecord | undefined, q
   return record;
 }
 
-/** A cluster that an operator released is counted afresh once it is heard from again. */
-async function rejoinIfReleased(context: ClusterContext, record: QuotaRecord): Promise<QuotaRecord> {
+/** A cluster that an operator removed from its fleet is counted afresh once it is heard from again. */
+async function rejoinIfRemoved(context: ClusterContext, record: QuotaRecord): Promise<QuotaRecord> {
   if (record.removed === undefined) return record;
   const heartbeat = await context.store.get(HEARTBEAT, record);
   const returned = heartbeat !== undefined && heartbeat.sentAt > record.removed.at;
@@ -219,7 +219,7 @@ async function applySpec(
   // This comes before any count. An event handled from here on finds the quota, and a count finds what came earlier.
   if (record.counted.length === 0) await bumpQuotaListVersion(context, record.clusterName);
   const unlistable = await probe(context, missing);
-  // A new quota admits nothing yet, so the count behind its webhook is the only one that it needs.
+  // A new quota admits nothing yet, so it is counted only once, after its webhook is installed.
   const isNew = record.applied === undefined && !isSwitchedOff(quota);
   const nothingToCount = unlistable.size === missing.length && (missing.length === 0 || record.counted.length > 0);
   if (isNew || nothingToCount) return store({ record, unlistable });
@@ -342,7 +342,7 @@ async function advance(
   if (quota === undefined) return undefined;
 
   // The record is brought up to date first.
-  const registered = await rejoinIfReleased(context, await register(context, current ? stored : undefined, quota));
+  const registered = await rejoinIfRemoved(context, await register(context, current ? stored : undefined, quota));
   const ancestry = await readAncestry(context, quota);
   const { levels, pending } = ancestry;
   const { record: stated, unlistable } = await applySpec(context, registered, quota, levels, unreadable);

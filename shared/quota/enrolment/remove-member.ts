@@ -22,7 +22,7 @@ export const REMOVAL = defineItem({
 });
 
 /** Takes a quota's usage and limits out of its fleet until its cluster sends a heartbeat again. */
-export async function releaseMember(context: Context, ledger: string, member: Member, by: string): Promise<void> {
+export async function removeMember(context: Context, ledger: string, member: Member, by: string): Promise<void> {
   const { store } = context;
   const giveUp = (): never => {
     throw new Error(`The quota ${member.quota} of ${member.clusterName} keeps changing, so its cluster is not silent`);

@@ -30,13 +30,13 @@ export async function heldBeyond(
   if (contested.size === 0) return inFull;
 
   // A subtotal does not say which objects it counts. So the parts that these names fall in are summed again from the
-  // observed objects, and an object is taken off its rivals' holds only together with a sum that includes it.
+  // observed objects, and an object is subtracted from the holds on its name only if that new sum includes it.
   const stored = subtotals.filter((subtotal) => contested.has(keyOf(subtotal)) && !subtotal.unlisted);
   const counted = new Map<string, ScopedUsage[]>();
   const readings = await mapConcurrently(stored, async (subtotal) => {
-    const rivals = contested.get(keyOf(subtotal)) ?? [];
-    const reading = await readParts(context, subtotal, subtotal, prefixesOf(rivals));
-    for (const hold of rivals) counted.set(slotOf(hold), []);
+    const ownHolds = contested.get(keyOf(subtotal)) ?? [];
+    const reading = await readParts(context, subtotal, subtotal, prefixesOf(ownHolds));
+    for (const hold of ownHolds) counted.set(slotOf(hold), []);
     for (const { name = '', footprint, ...object } of reading.objects) {
       const slot = slotOf({ ...object, member: subtotal.member, name });
       if (footprint !== undefined) counted.get(slot)?.push(scopedUsageAt(footprint, reading.now));

@@ -55,7 +55,7 @@ function settlementUpdate(ledger: Ledger, settlement: Settlement): Update {
   }
   const removal = heldSince === undefined ? ` REMOVE ${HELD_SINCE}` : '';
   const additions: string[] = [];
-  // The version keeps two settles from freeing the same room. Grants do not change it.
+  // The version keeps two settles from freeing the same room. Charges do not change it.
   const conditions = [/* rule: table-settle-version */ `${VERSION}=:v`];
   const apply = (name: string, correction: Correction): void => {
     if (correction.kind === 'lower') {
@@ -64,7 +64,7 @@ function settlementUpdate(ledger: Ledger, settlement: Settlement): Update {
     } else if (correction.kind === 'raise') {
       values[`:${name}`] = number(correction.to);
       assignments.push(`${name}=:${name}`);
-      // Grants may have taken the counter past `to` since it was read, and setting it would then lower it.
+      // Charges may have taken the counter past `to` since it was read, and setting it would then lower it.
       if (correction.from === undefined) /* rule: table-raise-if-lower */ conditions.push(`${name}<:${name}`);
       else {
         values[`:f${name}`] = number(correction.from);

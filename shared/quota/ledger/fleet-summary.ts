@@ -1,5 +1,5 @@
 // A settle reads every member of a fleet. If each member then settled to learn the figures, one event would cost the
-// square of their number. So the first leaves a summary for the rest. No grant depends on it.
+// square of their number. So the first leaves a summary for the rest. Admission does not depend on it.
 
 import * as z from 'zod';
 import { hasBudget } from '../limits/budget.ts';

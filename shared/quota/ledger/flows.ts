@@ -93,7 +93,8 @@ export function flowsOf(all: readonly Series[], pods: readonly ObservedObject[],
     const current = periodAt(limit, now);
     const next = periodAt(limit, current.end);
     function change(time: number, rate: bigint): void {
-      // The next relist comes long before a later end does, so until then only the period of that end matters.
+      // A change in the future is filed only by its period, because a relist works out the flows again long before it
+      // happens.
       if (rate === 0n || time >= next.end) return;
       const at = time <= now ? quarterOf(time) : time < current.end ? quarterOf(now) : current.end;
       add(name, at, rate, rate * BigInt(Math.round(time - at)));

@@ -25,7 +25,9 @@ const lineageSchema = z.object({
   id: text,
   selector: selectorSchema,
   guaranteed: amountsSchema,
-  /** Nearest first. One that is `off` counts the quota's usage and is not charged. One that is `former` is being left. */
+  /**
+   * Nearest first. One that is `off` counts the quota's usage and is not charged. One that is `former` is being left.
+   */
   ancestors: z.array(ancestorSchema.extend({ member: text, off: flag, former: flag })).readonly(),
   /** The quota's spec asks for other ancestors than these. */
   broken: flag,
@@ -50,7 +52,9 @@ const descendantSchema = z.object({
 });
 export type Descendant = z.output<typeof descendantSchema>;
 
-/** What a quota's descendants depend on. When any of it changes, they must widen their webhooks and be counted again. */
+/**
+ * What a quota's descendants depend on. When any of it changes, they must widen their webhooks and be counted again.
+ */
 const ancestorTermsSchema = z.object({ member: text, limitSetId: text, failsClosed: z.boolean(), off: z.boolean() });
 export type AncestorTerms = z.output<typeof ancestorTermsSchema>;
 
@@ -101,7 +105,9 @@ const storedSchema = z.object({
 });
 type Stored = z.output<typeof storedSchema>;
 
-/** The ledger's record of a TenantQuota, and how far its enrolment has come. Two fields are stored under other names. */
+/**
+ * The ledger's record of a TenantQuota, and how far its enrolment has come. Two fields are stored under other names.
+ */
 export type QuotaRecord = Omit<Stored, 'terms' | 'released'> & {
   /** Absent until the quota has first been counted, and again once it is deleted. */
   applied?: Stored['terms'];

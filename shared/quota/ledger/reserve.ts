@@ -24,8 +24,8 @@ export type ReservationObserver = { reserved(reservation: Reservation): void; un
 type Observed = Context & { observer?: ReservationObserver };
 
 /**
- * For a request that shares its name, and whose hold is stored, cuts the charges to what the ledger lacks to cover all
- * its holds and usage. Gives them unchanged if that cannot be found out.
+ * For a request that shares its name, and whose hold is stored, lowers each charge to what the ledger still needs to
+ * cover all its holds and usage. If the settle fails, the charges stay as they are.
  */
 async function chargesBeyondName(
   context: Context,
@@ -38,13 +38,13 @@ async function chargesBeyondName(
     const lacking = (settled.needed[index] ?? 0n) - (settled.ledger.counters[index] as Counter).charged;
     // rule: lacking-is-charged
     const excess = lacking > 0n ? lacking : 0n;
-    // Siblings can be over the shared room while a guarantee is still free.
+    // Other children can have overfilled the shared room, which must not refuse a request that takes none of it.
     if (excess === 0n && ledger.counters[index]?.limit.kind === 'shared') return { index, add: excess };
     if (excess >= add) return { index, add, atMost };
     return {
       index,
       add: excess,
-      /* rule: rival-within-limit */ atMost: atMost === undefined ? undefined : atMost + add - excess,
+      /* rule: shared-name-within-limit */ atMost: atMost === undefined ? undefined : atMost + add - excess,
     };
   });
 }
@@ -57,7 +57,7 @@ export async function reserve(
   terms: Terms,
 ): Promise<Reservation | { kind: 'refused' } | { kind: 'failed'; fault: unknown }> {
   const { store } = context;
-  // The hold comes first, or a settle could find the charge with nothing behind it and remove it.
+  // The hold is written first, or a settle could find a charge with no hold and give its room back.
   // rule: hold-before-charge
   await store.put(HOLD, hold);
   const charges = hold.contested ? await chargesBeyondName(context, ledger, terms.charges) : terms.charges;

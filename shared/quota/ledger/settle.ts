@@ -166,8 +166,8 @@ export async function settle(context: Context, id: string, covered?: Covered): P
 }
 
 /**
- * A settle for a review, which needs no figures. It tries only twice, because a settle that defeats the second attempt
- * began after the first, and so has seen all that the review has done.
+ * A settle for a review, which needs no figures. Two attempts are enough: if the second loses to another settle, that
+ * one began after the first attempt, and so has seen all that the review wrote.
  */
 export async function settleInPassing(context: Context, id: string): Promise<void> {
   if ((await trySettle(context, id, {}))?.outcome === 'lost') await trySettle(context, id, {});

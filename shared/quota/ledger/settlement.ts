@@ -54,7 +54,8 @@ export function heldAmounts(
       let growth = 0n;
       for (const step of steps) growth += largest(step.map((hold) => toMilli(growthOf(limit, hold))));
       if (objects !== undefined && limit.kind !== 'budget') {
-        // Whichever of them are stored, the name ends up with one object, no larger than the largest that was asked for.
+        // Whichever of them are stored, the name ends up with one object, no larger than the largest that was asked
+        // for.
         const excess = largest(requests.map(({ after }) => amountOf(after))) - largest(objects.map(amountOf));
         growth = smaller(growth, /* rule: only-own-size-shared */ largest([excess]));
       }
@@ -68,7 +69,8 @@ export function heldAmounts(
 export function correctionOf(charged: bigint, held: bigint, used: bigint): Correction {
   // Raising by `held` too would charge twice a request that has put its hold and is about to add its own delta.
   if (used > charged) return /* rule: raise-to-used */ { kind: 'raise', to: used };
-  // Lowering is relative, so that it keeps whatever was charged since the counter was read.
+  // The counter is lowered by a difference and not set, so that it keeps whatever was charged since the counter was
+  // read.
   return held + used < charged
     ? /* rule: lower-by-difference */ { kind: 'lower', by: charged - held - used }
     : { kind: 'keep' };

@@ -37,7 +37,10 @@ export const DEPARTURE = defineItem({
   schema: departureSchema,
 });
 
-/** What the meter's records of one quota come to. It is kept under the names of the cluster and the quota, and outlives both. */
+/**
+ * What the meter's records of one quota come to. It is kept under the names of the cluster and the quota, and outlives
+ * both.
+ */
 const budgetTotalSchema = z.object({
   clusterName: text,
   quota: text,
@@ -64,7 +67,10 @@ export function accountOf(ledger: string, { clusterName, quota }: QuotaName): st
   return fleetOf(ledger) === undefined ? `${clusterName}#${quota}` : ledger;
 }
 
-/** The departures that stand. One whose subtotal is still there was written by a recount that then had to start again. */
+/**
+ * The departures that are valid. One whose subtotal is still there was written by a recount that then had to start
+ * again.
+ */
 export async function readDepartures(
   store: StoreReader,
   member: string,

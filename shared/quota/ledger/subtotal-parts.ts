@@ -15,7 +15,10 @@ export const WHOLE = '';
 /** With more prefixes than this touched, or more than half of them, one query for the namespace costs less. */
 const FEW_PREFIXES = 32;
 
-/** A part's size only hints at the namespace's, so that must seem this many times too large for its parts. */
+/**
+ * A namespace's size is only estimated from a few parts. So it is divided again only when it seems this many times too
+ * large.
+ */
 const OUTGROWN_TIMES = 4;
 
 /** The observed objects that were read, and the subtotal's sums as of `now`. */

@@ -25,7 +25,9 @@ export function canRefuse(limit: Limit, { priorityClass = '' }: Traits): boolean
   return limit.kind !== 'budget' || (limit.enforcement !== 'Warn' && !limit.exempt.includes(priorityClass));
 }
 
-/** With `Reserve` a pod commits all that it may use in this period. With `Stop` it needs only that something is left. */
+/**
+ * With `Reserve` a pod commits all that it may use in this period. With `Stop` it needs only that something is left.
+ */
 export function budgetGrowthOf(budget: Budget, change: Change): Quantity {
   const { enforcement, window, key } = budget;
   if (window === undefined || enforcement === 'Warn') return ZERO;

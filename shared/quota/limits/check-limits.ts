@@ -36,7 +36,10 @@ function tooSmallFor(counters: readonly Counter[], { before, after }: Change): S
     .filter((each) => each.limit.kind === 'resource' && !fits(each.requested, atEmptiest(each)));
 }
 
-/** A pod that has no node yet is charged to every class that it could run on, and can be denied for one that it does not need. */
+/**
+ * A pod that has no node yet is charged to every class that it could run on, and can be denied for one that it does not
+ * need.
+ */
 function selectorsThatFit(
   relevant: readonly Counter[],
   shortfalls: readonly Shortfall[],

@@ -15,7 +15,7 @@ const requirementSchema = z.object({
   values: z.array(z.string()).optional(),
 });
 
-/** Limits that differ only in key and value, with defaults left out: a ledger's every byte is paid for by each request. */
+/** Limits that differ only in key and value, with defaults left out: each charge pays for every byte of its ledger. */
 const groupSchema = z.object({
   /** The name of the budget, of the child that has the guarantee, or of the `scoped` entry. */
   set: z.string().optional(),

@@ -138,7 +138,9 @@ function unrecordedSince(meter: Meter | undefined, tenures: readonly Tenure[], u
   );
 }
 
-/** Records what a quota's pods used up to `until`, and brings its budgets' totals up to date. Safe to run twice at once. */
+/**
+ * Records what a quota's pods used up to `until`, and brings its budgets' totals up to date. Safe to run twice at once.
+ */
 export async function recordSpending(
   context: Context,
   record: QuotaRecord,

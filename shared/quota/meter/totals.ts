@@ -17,7 +17,9 @@ export async function readTotalledUntil({ store }: Context, record: QuotaRecord)
   return (await store.get(BUDGET_TOTAL, identityFor(record)))?.recordedUntil ?? 0;
 }
 
-/** Adds up the quota's records for the period in which they end. With `ifMissing`, only if a budget has no total yet. */
+/**
+ * Adds up the quota's records for the period in which they end. With `ifMissing`, only if a budget has no total yet.
+ */
 export async function updateTotals({ store, now }: Context, record: QuotaRecord, ifMissing = false): Promise<void> {
   const all = seriesFor(budgetsAmong(countedLimitsOf(record))).filter(({ committed }) => !committed);
   if (all.length === 0) return;
@@ -31,7 +33,8 @@ export async function updateTotals({ store, now }: Context, record: QuotaRecord,
   const days = meter
     ? await readMeterDays(store, record, { start: Math.min(...starts), end: Math.max(recordedUntil, now()) })
     : [];
-  // Another worker has recorded more than the meter says yet. Its days must not be counted along with the same flows.
+  // Another worker may have written days and not yet moved the meter. The total must cover that time too, or its flows
+  // would be counted again.
   const until = days.reduce((latest, day) => Math.max(latest, day.recordedUntil), recordedUntil);
   const entries = days.flatMap((day) => day.entries);
   const totals = all.map(({ name, limit: budget, key }) => {

@@ -1,4 +1,4 @@
-// What a stored ResourceQuota says, held against the mirror that it should be.
+// Compares a stored ResourceQuota with the mirror that it should be.
 
 import * as z from 'zod';
 import { QUOTA_LABEL } from '../../deployment/kubernetes-names.ts';
@@ -51,7 +51,9 @@ export function wantedLimits({ limits }: Mirror): Limits {
   return new Map(limits.map(({ tag, hard }) => [tag, toMilli(hard)]));
 }
 
-/** The API server enforces the limits in the status, to which the quota controller copies them a moment after a write. */
+/**
+ * The API server enforces the limits in the status, to which the quota controller copies them a moment after a write.
+ */
 export function limitsInForce(object: OwnedObject, mirror: Mirror): Limits {
   const [stated, enforced] = [hardOf(object.spec), hardOf(object.status)];
   return new Map(

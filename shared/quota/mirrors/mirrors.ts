@@ -15,7 +15,7 @@ import {
   type CopyDependencies,
   type CopyOutcome,
   type CopyRequest,
-  isReleased,
+  isRemoved,
   TURN_MS,
   takeTurnAlone,
 } from '../views/copies.ts';
@@ -128,7 +128,7 @@ export async function reconcileMirrors(
   edited: readonly string[] = [],
 ): Promise<CopyOutcome> {
   const { quota, record, survey } = request;
-  if (isReleased(request) || (!hasMirrors(quota) && !survey)) return { unfinished: false };
+  if (isRemoved(request) || (!hasMirrors(quota) && !survey)) return { unfinished: false };
   const labelled = survey ? await owned.of(NATIVE_QUOTAS, quota) : [];
   // rule: mirror-by-name
   const listed = labelled.filter(({ metadata }) => metadata.name.startsWith(MIRROR_PREFIX));

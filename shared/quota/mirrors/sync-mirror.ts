@@ -127,7 +127,8 @@ async function keep(
 
 /**
  * Writes, repairs or removes one mirror. Without `mayLower` it leaves a limit that is too high for a later turn. When
- * the cluster refuses, the cause goes into the mirror's record. Returns false when other workers kept getting in between.
+ * the cluster refuses, the cause goes into the mirror's record. Returns false when other workers kept getting in
+ * between.
  */
 export async function syncMirror(job: MirrorJob, slot: Slot, mayLower: boolean): Promise<boolean> {
   const { context, owned, record } = job;

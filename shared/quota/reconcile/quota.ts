@@ -40,8 +40,9 @@ export async function reconcileQuota(deps: Dependencies, name: string, snapshot?
 }
 
 /**
- * Reconciles a batch of quotas, and then those of their trees that have the next step. So a parent takes one turn for all
- * the children in the batch. What there is no time for is left to tasks. Returns the fault of each quota that failed.
+ * Reconciles a batch of quotas, and then those of their trees that have the next step. So a parent takes one turn for
+ * all the children in the batch. What there is no time for is left to tasks. Returns the fault of each quota that
+ * failed.
  */
 export async function reconcileQuotas(deps: Dependencies, names: ReadonlySet<string>): Promise<Map<string, unknown>> {
   const faults = new Map<string, unknown>();

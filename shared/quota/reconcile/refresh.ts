@@ -131,7 +131,9 @@ async function settleCached(
   return [record, record?.applied && (await settle(context, record.applied.ledger, covered))];
 }
 
-/** Settles a quota's ledger. The other quotas of its fleet follow at their next heartbeat, and the caller follows up. */
+/**
+ * Settles a quota's ledger. The other quotas of its fleet follow at their next heartbeat, and the caller follows up.
+ */
 export async function settleQuota(
   context: ClusterContext,
   cached: QuotaRecord,

@@ -36,7 +36,9 @@ export function formatSpending(key: string, milli: bigint): string {
   return `${rounded / shift}.${String(rounded % shift).padStart(DECIMALS, '0')}`.replace(/\.?0+$/, '');
 }
 
-/** The hours of pods that had no price. A moment is not rounded to 0, which says that the dollars are complete. */
+/**
+ * The hours of pods that had no price. A short time is never rounded to 0, because 0 means that every pod had a price.
+ */
 export function formatUnpriced(milli: bigint): string {
   const least = (SECONDS_IN_AN_HOUR * 1000n) / 10n ** BigInt(DECIMALS);
   return formatSpending(UNPRICED, milli > 0n && milli < least ? least : milli);

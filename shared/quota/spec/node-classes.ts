@@ -38,7 +38,9 @@ export function isInClass({ id, selector }: NodeClass, { kind, outside, terms }:
   return kind === 'pod' && !outside?.includes(id) && couldRunOn(terms, { id, selector });
 }
 
-/** The labels of a pinned pod's node, given those of the node with that name. A hostname need not be its node's name. */
+/**
+ * The labels of a pinned pod's node, given those of the node with that name. A hostname need not be its node's name.
+ */
 export function labelsAtPin({ node, byHostname }: Pin, labels: Labels | undefined): Labels | undefined {
   return byHostname && labels?.[HOSTNAME_LABEL] !== node ? undefined : labels;
 }

@@ -49,7 +49,7 @@ export const quotaGrantSchema = z.object({
 export type QuotaGrant = z.output<typeof quotaGrantSchema>;
 export type GrantStatus = z.output<typeof grantStatusSchema>;
 
-/** Each adds two steps to a ledger, whose every byte is paid for by each request. */
+/** Each adds two steps to a ledger, and each charge pays for every byte of that. */
 const MAX_GRANTS = 16;
 
 export function windowOf({ spec }: QuotaGrant): { from: number; until: number } {

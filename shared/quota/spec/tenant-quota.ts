@@ -253,7 +253,7 @@ const count = z.int().nonnegative();
 const balance = {
   hard: figures('The limits in force. In a fleet, the lowest that any member sets.'),
   used: figures('What existing objects use, for every key of `hard`. In a fleet, over all its clusters.'),
-  reserved: figures('Granted to requests whose objects have not been seen yet.'),
+  reserved: figures('Held for admitted requests whose objects have not been seen yet.'),
   available: figures('`hard` less `used` and `reserved`, and never below zero.'),
 };
 

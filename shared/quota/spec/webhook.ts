@@ -31,7 +31,7 @@ export function checkAudience(cluster: string, quota: string): string[] {
 
 /** What `checkWorkloads` looks at. */
 export const CHECKED_WORKLOADS = WORKLOAD_KINDS.filter(({ checked }) => checked);
-/** Advice is not worth a longer wait on every apply while Bursar is down. */
+/** The check only warns, so it must not delay every apply for long while Bursar is down. */
 export const CHECK_TIMEOUT_SECONDS = 3;
 
 /** The API server quotes a webhook's whole URL in its errors, which end up in logs, statuses and reports. */

@@ -25,7 +25,9 @@ export function percentSpent({ limit, spent, committed }: Standing): number {
   return hard === 0n ? 100 : Number(((spent + committed) * 1000n) / hard) / 10;
 }
 
-/** What will have been spent at the end of the period. A pod that has reserved its time runs for no longer than that. */
+/**
+ * What will have been spent at the end of the period. A pod that has reserved its time runs for no longer than that.
+ */
 export function forecastOf({ limit, window, spent, committed, rate }: Standing, now: number): bigint {
   if (limit.enforcement === 'Reserve') return spent + committed;
   return spent + (rate * BigInt(Math.max(0, Math.round(window.end - now)))) / 1000n;

@@ -11,7 +11,7 @@ import { condition, type NewCondition } from './conditions.ts';
 import { timeText, usageBalances } from './figures.ts';
 import { viewIn, writeEvent } from './write-event.ts';
 
-/** Usage must fall this many points below the threshold before crossing it is news again. */
+/** Usage must fall this many points below the threshold before another crossing is reported. */
 const HYSTERESIS_POINTS = 5;
 const MAX_TOLD_NAMESPACES = 100;
 

@@ -138,7 +138,7 @@ export function createStatusWriter(deps: StatusDependencies): StatusWriter {
       guaranteeCondition(quota, parents),
     ];
     const status = nextStatus(quota.object, shown, conditions, context.now());
-    // Before the status, which is what remembers that they were reported.
+    // The Events are written before the status, because the status records that they were reported.
     const log = (fault: unknown): void => telemetry.fault('An Event was not written', fault, { quota: quota.name });
     await reportWarnings(kube, quota, status).catch(log);
     const namespaces = ownSubtotals(figures, record).map(({ namespace }) => namespace);

@@ -21,8 +21,8 @@ type Condition = { ConditionExpression?: string; ExpressionAttributeValues?: Row
 export type Update = Condition & { UpdateExpression: string; ReturnValues?: 'UPDATED_NEW' };
 
 /**
- * Changes an item in place. It gives the attributes that the update asks for, or `undefined` when its condition does not
- * hold.
+ * Changes an item in place. It gives the attributes that the update asks for, or `undefined` when its condition does
+ * not hold.
  */
 type Updater = <Item>(kind: ItemKind<Item>, item: NoInfer<Item>, update: Update) => Promise<Row | undefined>;
 

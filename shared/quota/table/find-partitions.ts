@@ -7,7 +7,9 @@ import { partitionOf } from './rows.ts';
 /** A page is 1 MB of the table. */
 const MAX_PAGES = 2000;
 
-/** The partitions that items of these kinds are in, found by a scan. `undefined` when the table is too large for that. */
+/**
+ * The partitions that items of these kinds are in, found by a scan. `undefined` when the table is too large for that.
+ */
 export async function findPartitions(table: string, kinds: readonly AnyKind[]): Promise<string[] | undefined> {
   const prefixes = kinds.map((kind) => [`:${kind.prefix}`, partitionOf(kind, '')] as const);
   const pages = paginateScan(

@@ -1,4 +1,5 @@
-// Deletes the rows that only an earlier release had a use for. Today's keys cannot name them, so this calls DynamoDB itself.
+// Deletes the rows that only an earlier release had a use for. Today's keys cannot name them, so this calls DynamoDB
+// itself.
 
 import {
   BatchWriteItemCommand,
@@ -51,7 +52,8 @@ export async function deleteLeftovers(
       for (let page = 0; page < MAX_PAGES; page++) {
         const keys = await readKeys(client, table, partition);
         if (keys.length === 0) break;
-        // Reading the records upgrades them. That comes after the rows are read, so it covers every quota that they belong to.
+        // Reading the records upgrades them. That comes after the rows are read, so it covers every quota that they
+        // belong to.
         if (!(await queryReadable(store, QUOTA_RECORD, cluster.name)).complete) return;
         const batches = Map.groupBy(keys, (_, index) => Math.floor(index / BATCH_SIZE)).values();
         await mapConcurrently(batches, (batch) => {

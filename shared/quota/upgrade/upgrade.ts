@@ -1,5 +1,5 @@
-// The upgrade from an earlier release. docs/protocol.md gives the steps, G1 to G4. Each is a conditional write or can be
-// repeated, so several workers may run it at once, and any of them may die.
+// The upgrade from an earlier release. docs/protocol.md gives the steps, G1 to G4. Each is a conditional write or can
+// be repeated, so several workers may run it at once, and any of them may die.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { scheduleReconcile } from '../accounting/tasks.ts';
@@ -28,7 +28,10 @@ async function fenceLedgersOf(context: Context, { applied, leaving }: QuotaRecor
   }
 }
 
-/** An earlier audit skips the pods that it cannot read, and would record too little. It stops at a meter that it cannot read. */
+/**
+ * An earlier audit skips the pods that it cannot read, and would record too little. It stops at a meter that it cannot
+ * read.
+ */
 async function fenceMeter(context: Context, { clusterName, quota }: QuotaRecord): Promise<void> {
   const { store } = context;
   await compareAndSwap(context, orFail(`The meter of ${quota}`), async () => {
@@ -37,7 +40,9 @@ async function fenceMeter(context: Context, { clusterName, quota }: QuotaRecord)
   });
 }
 
-/** All that must be done for a quota before today's code works on it. A later change to its items adds its step here. */
+/**
+ * All that must be done for a quota before today's code works on it. A later change to its items adds its step here.
+ */
 async function upgradeItems(context: Context, record: QuotaRecord): Promise<Partial<QuotaRecord>> {
   // rule: fence-before-carrying
   await fenceLedgersOf(context, record);

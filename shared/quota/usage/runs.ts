@@ -5,14 +5,14 @@ import type { Window } from '../spec/periods.ts';
 import { type Footprint, lastOf, type Run, type Size, type Usage } from './footprint.ts';
 import { hourlyPriceOf } from './showback.ts';
 
-/** Each sighting of a pod knows one size. A pod that is resized more often within half an hour loses the oldest. */
+/** Each observation of a pod knows one size. A pod that is resized more often within half an hour loses the oldest. */
 const MAX_SIZES = 8;
 
 function sameRequests(a: Usage, b: Usage): boolean {
   return a.size === b.size && [...a].every(([key, { nanos }]) => b.get(key)?.nanos === nanos);
 }
 
-/** What two sightings of one pod say together, in whichever order and however often they come. */
+/** What two observations of one pod say together, in whichever order and however often they come. */
 export function mergeRuns(stored: Run | undefined, seen: Run): Run {
   if (stored === undefined) return seen;
   const all = [/* rule: earlier-sizes-kept */ ...stored.sizes, ...seen.sizes].sort(
@@ -62,10 +62,10 @@ export function spansOf({ run, expiresAt }: Footprint, { start, end }: Window, n
   });
 }
 
-type Sighting = { footprint?: Footprint; last?: Footprint; at?: number };
+type Observation = { footprint?: Footprint; last?: Footprint; at?: number };
 
-/** A later sighting of a pod, with what an earlier one knew of its run. */
-export function withEarlierRun<Later extends Sighting>(earlier: Sighting | undefined, later: Later): Later {
+/** A later observation of a pod, with what an earlier one knew of its run. */
+export function withEarlierRun<Later extends Observation>(earlier: Observation | undefined, later: Later): Later {
   const part = later.footprint ? 'footprint' : 'last';
   const [known, footprint] = [earlier?.footprint ?? earlier?.last, later[part]];
   if (footprint?.run) return { ...later, [part]: { ...footprint, run: mergeRuns(known?.run, footprint.run) } };

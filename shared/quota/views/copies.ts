@@ -18,8 +18,11 @@ export type CopyRequest = { quota: Quota; record: QuotaRecord; figures: Figures;
  */
 export type CopyOutcome = { unfinished: boolean; failures?: FailedCopy[] };
 
-/** The figures leave out the subtotals of a released quota, so they do not tell which namespaces it has. */
-export function isReleased({ record, figures }: CopyRequest): boolean {
+/**
+ * The figures leave out the subtotals of a quota that was removed from its fleet, so they do not tell which namespaces
+ * it has.
+ */
+export function isRemoved({ record, figures }: CopyRequest): boolean {
   return record.removed !== undefined || !figures.ledger.members.some(({ id }) => id === record.member);
 }
 

@@ -16,7 +16,7 @@ import {
   type CopyDependencies,
   type CopyOutcome,
   type CopyRequest,
-  isReleased,
+  isRemoved,
   TURN_MS,
   takeTurnAlone,
 } from './copies.ts';
@@ -154,7 +154,7 @@ export async function reconcileViews(
   status: QuotaStatus,
 ): Promise<CopyOutcome> {
   const { quota, record, figures } = request;
-  if (isReleased(request)) return { unfinished: false };
+  if (isRemoved(request)) return { unfinished: false };
   const source = viewSourceOf(quota, record, figures, status);
   const entries = source.namespaces
     .toSorted(byName)

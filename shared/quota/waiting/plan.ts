@@ -109,7 +109,7 @@ export function planReleases(queues: readonly Queue[], now: number, passingMs: n
         for (const { counter } of short) kept.add(counter);
       return { waiter, kind: 'short', needs: short };
     }
-    // A guarantee is room that no other pod can have, so a pod that is within its own waits behind none in that quota.
+    // No other child can use a guarantee, so a pod that fits in its own does not wait behind older pods in that quota.
     const guaranteed = ({ quota, counter }: Need): boolean => {
       const kinds = needs.flatMap((need) =>
         need.quota === quota && need.counter.limit.key === counter.limit.key ? [need.counter.limit.kind] : [],

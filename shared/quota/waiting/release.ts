@@ -18,7 +18,9 @@ const MAX_ROUNDS = 50;
 /** No release starts after this long, because other tenants' events may be waiting. */
 const PASS_MS = 3000;
 
-/** A pod that keeps room from others, or is shown as next, must really be waiting. What was last seen of it tells. */
+/**
+ * Removes the entry of a pod whose observed object shows that it no longer waits, so that it keeps no room from others.
+ */
 async function dropIfStale({ store }: ClusterContext, waiter: Waiter): Promise<boolean> {
   const object = await readObject(store, { ...waiter, resource: 'pods' });
   if (object !== undefined && isReleasable(object)) return false;

@@ -114,7 +114,8 @@ export async function noteRefusal(
       shortOf: shortOf.filter((label) => Object.hasOwn(requested, label)),
       since: old?.since ?? at,
       at,
-      // A pause does not restart the back-off between wakes, or a workload that something else refuses would never rest.
+      // A pause does not restart the back-off between wakes, or a workload that something else refuses would never
+      // rest.
       woken: denied ? undefined : old?.woken,
       version: context.random(),
     };

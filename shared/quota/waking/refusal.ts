@@ -2,7 +2,9 @@ import * as z from 'zod';
 import { text, texts, time } from '../table/fields.ts';
 import { defineItem } from '../table/item-kind.ts';
 
-/** A workload whose pod was denied or paused, kept so that it can be woken. `uid`, `kind` and `name` are the workload's. */
+/**
+ * A workload whose pod was denied or paused, kept so that it can be woken. `uid`, `kind` and `name` are the workload's.
+ */
 const refusalSchema = z.object({
   member: text,
   namespace: text,

@@ -41,8 +41,8 @@ function entryOf({
 }
 
 /**
- * Wakes the workloads that fit, deletes the notes that are no longer needed, and says which workloads are still blocked.
- * No event tells of a workload that is scaled down or deleted while it has no pods, so they are read here.
+ * Wakes the workloads that fit, deletes the notes that are no longer needed, and says which workloads are still
+ * blocked. No event tells of a workload that is scaled down or deleted while it has no pods, so they are read here.
  */
 export async function reviewRefusals(pass: Pass, all: readonly Refusal[], room: Room): Promise<Blocked> {
   const now = pass.context.now();

@@ -1,5 +1,5 @@
-// The API server calls every webhook entry that matches a request. So that it calls only one, each combination of quotas
-// that share a namespace gets an entry which names them all, and each quota's own entries leave that region out.
+// The API server calls every webhook entry that matches a request. So that it calls only one, each combination of
+// quotas that share a namespace gets an entry which names them all, and each quota's own entries leave that region out.
 
 import { canAllHold, intersection, type Region, regionOf, subtract } from '../../kubernetes/label-regions.ts';
 import { type LabelSelector, type Labels, matchesSelector } from '../../kubernetes/selector.ts';
@@ -22,7 +22,7 @@ export function canShareNamespace(one: LabelSelector, other: LabelSelector): boo
   return canAllHold([...ANY_NAMESPACE, ...regionOf(one), ...regionOf(other)]);
 }
 
-/** What is left to a quota's own entries. `undefined` when that needs too many. */
+/** The regions that a quota's own entries must still cover. `undefined` when they are too many. */
 export function ownRegions(
   selector: LabelSelector,
   joint: readonly Pick<Combination, 'regions'>[],

@@ -1,4 +1,5 @@
-// Webhook entries, spelt as the API server stores them, defaults included, so that plain equality tells whether to write.
+// Webhook entries, spelt as the API server stores them, defaults included, so that plain equality tells whether to
+// write.
 
 import * as z from 'zod';
 import type { WebhookTokens } from '../../aws/webhook-tokens.ts';
@@ -100,7 +101,7 @@ export async function quotaEntries(
     }));
 }
 
-/** It fails open, because a pod that gets no gate is simply judged when it is created. */
+/** It fails open, because a pod that gets no gate is simply reviewed when it is created. */
 export async function gateEntry(destination: Destination, quota: string, selector: LabelSelector): Promise<Entry> {
   return {
     name: `gate.${API_GROUP}`,

@@ -11,7 +11,9 @@ import { soundJoints } from './joint-configuration.ts';
 import { type Coverage, isIntact, ownContent, readOwn } from './own-configuration.ts';
 import { matchesOf } from './rules.ts';
 
-/** One kind of webhook configuration. `known` is a list that may be old, and saves the audit a request for each quota. */
+/**
+ * One kind of webhook configuration. `known` is a list that may be old, and saves the audit a request for each quota.
+ */
 export type Collection = Configurations & { known?(): Promise<Configuration[]> };
 
 export type Installer = { destination: Destination; validating: Collection; mutating: Collection };
@@ -47,7 +49,8 @@ async function reconcile(
   const old = await collection.get(name);
   if (await stays(old)) return old;
 
-  // The quota is read after the configuration, whose `rv` guards the write, so an older spec never replaces a newer one.
+  // The quota is read after the configuration, whose `rv` guards the write, so an older spec never replaces a newer
+  // one.
   const current = await context.cluster.readQuota(quota.name);
   const same = current?.uid === quota.uid && current.generation === quota.generation;
   if (!same || isSwitchedOff(current) !== isSwitchedOff(quota)) throw new QuotaChangedError();
@@ -114,7 +117,9 @@ export async function installOwn(
   return waits ? `${revision}${await installGate(installer, context, wanted.quota)}` : revision;
 }
 
-/** A quota deleted with `--cascade=orphan` leaves its configurations, which would refuse the tenant's requests for ever. */
+/**
+ * A quota deleted with `--cascade=orphan` leaves its configurations, which would refuse the tenant's requests for ever.
+ */
 export async function removeOwn(
   { validating, mutating }: Installer,
   context: Installing,

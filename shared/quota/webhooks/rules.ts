@@ -96,7 +96,10 @@ export function matchingFor(matches: readonly Match[]): Matching {
   return { rules: distinct(matches.map(ruleFor)), ...(matchConditions.length > 0 ? { matchConditions } : {}) };
 }
 
-/** The requests of which `checkWorkloads` warns. Kubernetes' own controllers are left out, as nobody reads their warnings. */
+/**
+ * The requests of which `checkWorkloads` warns. Kubernetes' own controllers are left out, as nobody reads their
+ * warnings.
+ */
 export function workloadMatching(): Matching {
   return {
     rules: CHECKED_WORKLOADS.map(({ group, plural, scales }) => ({

@@ -140,7 +140,8 @@ function graceEnd(metadata: WirePod['metadata']): number | undefined {
 
 /**
  * Whether the kubelet has refused the size that is in the spec now. Its verdict stays on the pod after a later resize,
- * which it may well apply. Before Kubernetes 1.34 a verdict names no generation, and is trusted for a first resize only.
+ * which it may well apply. Before Kubernetes 1.34 a verdict names no generation, and is trusted for a first resize
+ * only.
  */
 function isResizeInfeasible(metadata: WirePod['metadata'], status: WirePod['status']): boolean {
   const verdict = status?.conditions?.find(({ type }) => type === 'PodResizePending');

@@ -36,6 +36,6 @@ export const RESOURCE_QUOTA: CountedKind = {
   resource: RESOURCE_QUOTAS,
   rbac: { apiGroup: '', resources: [RESOURCE_QUOTAS] },
   readFootprint,
-  // Taking away a scope selector turns the same limits into allocations, so every change of the spec is judged.
+  // Taking away a scope selector turns the same limits into allocations, so every change of the spec is reviewed.
   growingUpdates: [{ grows: ({ kind }) => kind === 'allocation', test: changed('?spec') }],
 };

@@ -95,7 +95,7 @@ describe('a warm function', () => {
 test.each([
   ['fails', createDynamoStore('no-such-table', { client: table.access }).tally],
   ['never ends', () => new Promise(() => {})],
-])('a request that Warn mode grants is still granted when its tally %s', async (_, tally) => {
+])('a request that Warn mode admits is still admitted when its tally %s', async (_, tally) => {
   const { call, holds } = await quotaWith({ hard: { pods: 0 }, mode: 'Warn' }, { tally });
   expect(await call(podReview(pod('a')))).toMatchObject({
     allowed: true,
