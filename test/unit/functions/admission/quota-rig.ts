@@ -42,7 +42,7 @@ export async function quotaWith(
       leaving: [],
       applied,
     });
-    await publish(context, cluster, name, false);
+    await publish(context, cluster, [name], false);
   }
   const usage = new Map(Object.entries(used).map(([key, text]) => [canonicalKey(key), parseQuantity(text)]));
   await store.put(SUBTOTAL, {

@@ -6,7 +6,16 @@ import { COUNTED_KINDS } from '../../../../../shared/quota/usage/counted-kinds.t
  * A gated pod's choice of nodes can change, but only so that it rules more of them out.
  */
 const FIXED = {
-  pods: ['containers', 'initContainers', 'resources', 'overhead', 'priorityClassName', 'affinity', 'nodeSelector'],
+  pods: [
+    'containers',
+    'initContainers',
+    'resources',
+    'overhead',
+    'priorityClassName',
+    'affinity',
+    'nodeSelector',
+    'nodeName',
+  ],
   'resourceclaims.resource.k8s.io': ['devices'],
 };
 
