@@ -14,9 +14,10 @@ const released = ['format-1.json', 'format-1-additions.json', 'format-2.json', '
   .flatMap(storedRows)
   .filter(kindOf);
 
-test.each(released.map((row, index) => [kindOf(row), row.f.N, row, RELEASED_SHAPES[index][1]]))(
-  'a $0.prefix of format $1 still opens',
-  (kind, format, row, item) => {
+test.each(released.map((row, index) => [kindOf(row).prefix, row.f.N, row, RELEASED_SHAPES[index][1]]))(
+  'a %s of format %s still opens',
+  (_, format, row, item) => {
+    const kind = kindOf(row);
     const { earlier: _earlier, frozen: _frozen, upgradingFrom: _from, ...read } = fromRow(kind, row, readEarlier);
     expect(read).toEqual(item);
     const isShared = format === '1' && [HOLD, SUBTOTAL, OBSERVED_OBJECT].includes(kind);

@@ -47,7 +47,8 @@ describe.each(Object.entries(STORES))('the %s store', (_name, store) => {
   }
   const chargedIn = async (ledger) => (await store.get(LEDGER, ledger)).counters.map(({ charged }) => charged);
 
-  test.each(EVERY_SHAPE)('gives back a $0.prefix as it was put, until it is removed', async (kind, item) => {
+  const shapes = EVERY_SHAPE.map(([kind, item]) => [kind.prefix, kind, item]);
+  test.each(shapes)('gives back a %s as it was put, until it is removed', async (_, kind, item) => {
     expect(await store.get(kind, item)).toBeUndefined();
     expect(await store.put(kind, item)).toBe(true);
     expect(await store.get(kind, item)).toEqual(item);
