@@ -15,7 +15,16 @@ type Witness = Pick<Mutation, 'seed' | 'case'>;
 type Evidence = { witness: Witness; message: string };
 type Result = { passed: boolean; output: string };
 
-const COPIED = ['package.json', 'shared', 'test/simulation', 'test/contract', 'test/support', 'test/data/stored'];
+const COPIED = [
+  'package.json',
+  'shared',
+  'functions',
+  'sandbox',
+  'test/simulation',
+  'test/contract',
+  'test/support',
+  'test/data/stored',
+];
 const SIMULATOR = 'test/simulation/main.ts';
 /** Every eighth seed is a workday, so these include 2,000 races. */
 const SCHEDULES = [SIMULATOR, '--runs', '2300'];
