@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import { explore, replay } from './explore.ts';
-import { simulate } from './simulate.ts';
+import { simulate, simulateMany } from './simulate.ts';
 import { SMALL_CASES } from './small-cases.ts';
 import { simulateOnThreads } from './threads.ts';
 
@@ -8,6 +8,7 @@ const USAGE = `Usage: npm run simulate -- [OPTION]
   --runs N [--from SEED]    run N random schedules (2300, from seed 1)
   --jobs N                  run them on N threads (1)
   --seed SEED               replay one schedule, printing every step
+  --story NAME              play one story, with --seed or over --runs seeds (40)
   --explore [--case NAME]   try every order of each small case, or of one
   --case NAME --path STEPS  replay one order of a small case`;
 
@@ -35,7 +36,15 @@ async function runMany(from: number, runs: number, jobs: number): Promise<string
   if (findings.size > 0) console.log('Schedules that found a known fault:');
   for (const [kind, { schedules, firstSeed }] of [...findings].sort())
     print(schedules, `${kind}, first with seed ${firstSeed}`);
-  return failure && `Seed ${failure.seed}: ${failure.reason}\nReplay it: npm run simulate -- --seed ${failure.seed}`;
+  if (failure === undefined) return undefined;
+  const { seed, story, reason } = failure;
+  return `Seed ${seed}${story ? `, story ${story}` : ''}: ${reason}\nReplay it: npm run simulate -- --seed ${seed}`;
+}
+
+async function playStory(story: string, from: number, runs: number): Promise<string | undefined> {
+  const { failure } = await simulateMany(from, runs, story);
+  if (failure === undefined) return undefined;
+  return `Story ${story}: ${failure.reason}\nReplay it: npm run simulate -- --story ${story} --seed ${failure.seed}`;
 }
 
 async function run(): Promise<string | undefined> {
@@ -45,15 +54,18 @@ async function run(): Promise<string | undefined> {
     from: text,
     jobs: text,
     seed: text,
+    story: text,
     case: text,
     path: text,
     explore: { type: 'boolean' },
   } as const;
   const { values } = parseArgs({ options });
-  if (values.seed !== undefined) return (await simulate(whole(values.seed), console.log)).failure?.reason;
+  const { seed, story, from = '1' } = values;
+  if (seed !== undefined) return (await simulate(whole(seed), console.log, story)).failure?.reason;
+  if (story !== undefined) return playStory(story, whole(from), whole(values.runs ?? '40'));
   if (values.explore) return exploreEach(values.case === undefined ? Object.keys(SMALL_CASES) : [values.case]);
   if (values.case !== undefined) return replay(values.case, values.path?.split(',').map(whole) ?? [], console.log);
-  return runMany(whole(values.from ?? '1'), whole(values.runs ?? '2300'), whole(values.jobs ?? '1'));
+  return runMany(whole(from), whole(values.runs ?? '2300'), whole(values.jobs ?? '1'));
 }
 
 try {

@@ -3,6 +3,7 @@ import { PACKAGE_ROOT } from '../../scripts/paths.mjs';
 import { findMarks, readSources } from './marks.ts';
 import { addAfter, drop, type Edit, makeVariable, moveBefore, mutate, replace } from './mutate.ts';
 import { MUTATIONS } from './mutations.ts';
+import { STORIES } from './simulate.ts';
 import { SMALL_CASES } from './small-cases.ts';
 
 describe('the list of mutations', () => {
@@ -22,6 +23,10 @@ describe('the list of mutations', () => {
 
   test('names only small cases that exist', () => {
     expect(MUTATIONS.flatMap((each) => each.case ?? []).filter((name) => !(name in SMALL_CASES))).toEqual([]);
+  });
+
+  test('names only stories that exist', () => {
+    expect(MUTATIONS.flatMap((each) => each.story ?? []).filter((name) => !(name in STORIES))).toEqual([]);
   });
 });
 

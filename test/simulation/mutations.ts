@@ -7,6 +7,8 @@ export type Mutation = {
   edits: Edit[];
   /** The small case that is known to catch it, which is tried first. */
   case?: string;
+  /** The story that is known to catch it, which is tried first. */
+  story?: string;
   /** The seed that is known to catch it, which is tried first. A seed that no longer does only costs time. */
   seed?: number;
   /** The rule lives in the DynamoDB store, which the contract suite checks and the simulator never runs. */
@@ -17,8 +19,8 @@ const negated = (number: string): string => `-${number}`;
 const orAnyItem = (condition: string): string => `${condition} + ' OR attribute_exists(pk)'`;
 
 const ADMISSION: Mutation[] = [
-  { rule: 'A1 own token', edits: [replace('own-token', 'request.uid + request.baseRv')], seed: 263 },
-  { rule: 'A2 before A3', edits: [moveBefore('hold-before-charge', 'charge-landed')] },
+  { rule: 'A1 own token', edits: [replace('own-token', 'request.uid + request.baseRv')], seed: 120 },
+  { rule: 'A2 before A3', edits: [moveBefore('hold-before-charge', 'charge-landed')], seed: 22 },
   { rule: 'A3 generation', edits: [replace('new-generation', "'always the same'")], case: 'lowered-limit' },
   {
     rule: 'A4 no subtracting',
@@ -28,39 +30,86 @@ const ADMISSION: Mutation[] = [
         'await store.charge(ledger, charges.map(({ index, add }) => ({ index, add: -add })), terms.maxHolds, context.now())',
       ),
     ],
+    seed: 247,
   },
-  { rule: 'Only a charge rests on a cached membership', edits: [replace('fresh-unless-charged', 'false')] },
-  { rule: 'An old cached membership is read again', edits: [replace('old-membership-reread', 'true')] },
-  { rule: 'A closed ledger admits nothing', edits: [replace('closed-ledger', 'false')] },
+  {
+    rule: 'Only a charge rests on a cached membership',
+    edits: [replace('fresh-unless-charged', 'false')],
+    story: 'cachedLedgerLacksNewKind',
+  },
+  {
+    rule: 'An old cached membership is read again',
+    edits: [replace('old-membership-reread', 'true')],
+    story: 'holdFromAnOldCache',
+  },
+  { rule: 'A closed ledger admits nothing', edits: [replace('closed-ledger', 'false')], seed: 217 },
 ];
 
 const REFUSALS: Mutation[] = [
-  { rule: 'Pacing: a source is paced', edits: [replace('paced', 'undefined')] },
-  { rule: 'Pacing: a controller waits for its holds', edits: [replace('controller-waits', 'false')] },
-  { rule: 'Pacing: a charge with no reads counts the holds', edits: [replace('unread-holds-capped', 'maxHolds')] },
-  { rule: 'Pacing: stands aside without events', edits: [replace('pacing-needs-events', 'false')] },
-  { rule: 'Pacing: many sources share half', edits: [replace('many-sources', 'false')] },
-  { rule: 'Pacing: a source whose objects are missing is paused', edits: [replace('missing-source-paused', 'false')] },
-  { rule: 'Pacing: only the cluster shows that they are missing', edits: [replace('missing-only-if-absent', 'false')] },
-  { rule: "Pacing: one user's unlike requests are told apart", edits: [replace('sources-told-apart', "''")] },
+  { rule: 'Pacing: a source is paced', edits: [replace('paced', 'undefined')], story: 'refusedController' },
+  {
+    rule: 'Pacing: a controller waits for its holds',
+    edits: [replace('controller-waits', 'false')],
+    story: 'refusedController',
+  },
+  {
+    rule: 'Pacing: a charge with no reads counts the holds',
+    edits: [replace('unread-holds-capped', 'maxHolds')],
+    story: 'refusedController',
+  },
+  {
+    rule: 'Pacing: stands aside without events',
+    edits: [replace('pacing-needs-events', 'false')],
+    story: 'stoppedEvents',
+  },
+  {
+    rule: 'Pacing: many sources share half',
+    edits: [replace('many-sources', 'false')],
+    story: 'manyRefusedControllers',
+  },
+  {
+    rule: 'Pacing: a source whose objects are missing is paused',
+    edits: [replace('missing-source-paused', 'false')],
+    story: 'refusedClient',
+  },
+  {
+    rule: 'Pacing: only the cluster shows that they are missing',
+    edits: [replace('missing-only-if-absent', 'false')],
+    story: 'eventsThatHeartbeatsOvertake',
+  },
+  {
+    rule: "Pacing: one user's unlike requests are told apart",
+    edits: [replace('sources-told-apart', "''")],
+    story: 'refusedClientBesideAnother',
+  },
   {
     rule: 'Reserve: a pod that was never seen on a node may have run',
     edits: [replace('unseen-pod-may-have-run', '[]')],
+    story: 'podRunsAndGoesWhileEventsAreDown',
   },
-  { rule: 'Reserve: so may the pod of an old hold', edits: [replace('old-hold-may-have-run', 'undefined')] },
-  { rule: 'Names: the object that has one shares its room', edits: [replace('object-with-name', 'false')] },
-  { rule: 'Names: so does a hold on it', edits: [replace('holds-on-name', '0')] },
+  {
+    rule: 'Reserve: so may the pod of an old hold',
+    edits: [replace('old-hold-may-have-run', 'undefined')],
+    story: 'podRunsAndGoesWhileEventsAreDown',
+  },
+  {
+    rule: 'Names: the object that has one shares its room',
+    edits: [replace('object-with-name', 'false')],
+    story: 'backupRestoredAtOnce',
+  },
+  { rule: 'Names: so does a hold on it', edits: [replace('holds-on-name', '0')], story: 'collidingResize' },
   { rule: 'Names: earlier settles are defeated', edits: [drop('reuse-defeats-settles')], case: 'taken-name' },
-  { rule: 'Names: what is lacking is charged', edits: [replace('lacking-is-charged', '0n')] },
+  { rule: 'Names: what is lacking is charged', edits: [replace('lacking-is-charged', '0n')], seed: 22 },
   {
     rule: 'Names: the limit still binds',
     edits: [replace('shared-name-within-limit', 'undefined')],
     case: 'shared-name-without-room',
   },
-  { rule: 'Names: an object is taken off only with its sum', edits: [replace('object-with-its-sum', '0n')] },
+  { rule: 'Names: an object is taken off only with its sum', edits: [replace('object-with-its-sum', '0n')], seed: 24 },
   {
     rule: "Names: only the object's own size is shared",
     edits: [replace('only-own-size-shared', 'objects.length > 0 ? 0n : excess')],
+    seed: 22,
   },
 ];
 
@@ -68,148 +117,301 @@ const WAITING: Mutation[] = [
   {
     rule: 'Waiting: a release is charged',
     edits: [replace('release-is-charged', '[{ ...before, traits: { ...before.traits, gated: undefined } }]')],
+    story: 'priorityComesFirst',
   },
-  { rule: 'Waiting: a pod that can never fit is denied', edits: [replace('never-fits', 'false')] },
-  { rule: 'Waiting: maxWaiting', edits: [replace('max-waiting', '[]')] },
+  {
+    rule: 'Waiting: a pod that can never fit is denied',
+    edits: [replace('never-fits', 'false')],
+    story: 'hopelessPodsAreDenied',
+  },
+  { rule: 'Waiting: maxWaiting', edits: [replace('max-waiting', '[]')], story: 'hopelessPodsAreDenied' },
   {
     rule: "Waiting: a fleet's quota that only warns needs room too",
     edits: [replace('enforced-by-any-member', "({ member }) => member.mode === 'Enforce'")],
-    seed: 242,
+    story: 'warningQuotaOfTheFleetChargesToo',
   },
-  { rule: 'Waiting: the next entry is checked', edits: [replace('check-next-entry', 'false')] },
-  { rule: 'Waiting: a late event takes no entry away', edits: [replace('late-event-keeps-entry', 'false')] },
-  { rule: 'Waiting: priority comes first', edits: [drop('priority-first')] },
-  { rule: 'Waiting: the oldest comes next', edits: [replace('oldest-next', negated)], seed: 114 },
-  { rule: 'Waiting: smaller pods pass for a while', edits: [replace('passing-ends', 'true')] },
-  { rule: 'Waiting: and then no longer', edits: [replace('passing-ends', 'false')] },
-  { rule: 'Waiting: a refused pod is passed over', edits: [replace('refused-pod-passed-over', 'false')] },
+  {
+    rule: 'Waiting: the next entry is checked',
+    edits: [replace('check-next-entry', 'false')],
+    story: 'lateEventsLeaveTheQueueTrue',
+  },
+  {
+    rule: 'Waiting: a late event takes no entry away',
+    edits: [replace('late-event-keeps-entry', 'false')],
+    story: 'lateEventsLeaveTheQueueTrue',
+  },
+  { rule: 'Waiting: priority comes first', edits: [drop('priority-first')], story: 'priorityComesFirst' },
+  { rule: 'Waiting: the oldest comes next', edits: [replace('oldest-next', negated)], story: 'podsTakeTurns' },
+  {
+    rule: 'Waiting: smaller pods pass for a while',
+    edits: [replace('passing-ends', 'true')],
+    story: 'largePodIsNotStarved',
+  },
+  { rule: 'Waiting: and then no longer', edits: [replace('passing-ends', 'false')], story: 'largePodIsNotStarved' },
+  {
+    rule: 'Waiting: a refused pod is passed over',
+    edits: [replace('refused-pod-passed-over', 'false')],
+    story: 'refusedPodIsPassedOver',
+  },
   {
     rule: 'Waiting: every quota of a namespace is planned for',
     edits: [replace('every-quota-planned', 'records.slice(0, 1)')],
+    story: 'fullTeamHoldsUpNobody',
   },
   {
     rule: "Waiting: other clusters' pods have their turn",
     edits: [replace('every-cluster-queued', 'member?.cluster === context.cluster.id')],
+    story: 'noClusterAlwaysWins',
   },
-  { rule: 'Waiting: a namespace that leaves is released', edits: [replace('unselected-released', 'false')] },
-  { rule: "Waiting: a deleted quota's pods are released", edits: [drop('deleted-quota-releases')] },
-  { rule: 'Waiting: the audit releases', edits: [replace('audit-releases', '[]')] },
-  { rule: 'Waiting: a relist repairs the queue', edits: [replace('relist-repairs-queue', 'Promise.resolve()')] },
+  {
+    rule: 'Waiting: a namespace that leaves is released',
+    edits: [replace('unselected-released', 'false')],
+    story: 'noPodIsLeftGated',
+  },
+  {
+    rule: "Waiting: a deleted quota's pods are released",
+    edits: [drop('deleted-quota-releases')],
+    story: 'noPodIsLeftGated',
+  },
+  {
+    rule: 'Waiting: the audit releases',
+    edits: [replace('audit-releases', '[]')],
+    story: 'auditReleasesWithoutEvents',
+  },
+  {
+    rule: 'Waiting: a relist repairs the queue',
+    edits: [replace('relist-repairs-queue', 'Promise.resolve()')],
+    story: 'auditQueuesPodWithoutEntry',
+  },
 ];
 
 const TREES: Mutation[] = [
-  { rule: 'Trees: a review charges every level', edits: [replace('charge-every-level', '[]')] },
-  { rule: 'A refusal keeps no room', edits: [drop('refusal-keeps-no-room')] },
-  { rule: 'Trees: the ledger says whom to charge', edits: [drop('ledger-names-ancestors')] },
-  { rule: "Trees: a parent is charged in its child's branch", edits: [replace('plan-names-branch', 'undefined')] },
+  {
+    rule: 'Trees: a review charges every level',
+    edits: [replace('charge-every-level', '[]')],
+    story: 'releaseIsInOrderAcrossTeams',
+  },
+  { rule: 'A refusal keeps no room', edits: [drop('refusal-keeps-no-room')], story: 'guaranteeIsKept' },
+  {
+    rule: 'Trees: the ledger says whom to charge',
+    edits: [drop('ledger-names-ancestors')],
+    story: 'teamMovesWithItsUsage',
+  },
+  {
+    rule: "Trees: a parent is charged in its child's branch",
+    edits: [replace('plan-names-branch', 'undefined')],
+    story: 'guaranteeIsKept',
+  },
   {
     rule: "Trees: a parent's denial rests on its children's ledgers",
     edits: [replace('children-read-with-parent', 'false')],
+    seed: 912,
   },
-  { rule: 'Trees: a parent that is gone limits nothing', edits: [replace('deleted-parent', 'false')] },
-  { rule: "T3 a parent counts its children's namespaces", edits: [drop('parent-counts-children')] },
-  { rule: "T2 a child's webhook covers its parents' limits", edits: [replace('webhook-covers-parents', '[]')] },
-  { rule: 'T4 the holds are carried', edits: [replace('holds-carried', '[]')], seed: 195 },
-  { rule: 'T4 the usage is carried', edits: [replace('usage-carried', '[]')], seed: 547 },
-  { rule: 'T4 the parent charges what was carried', edits: [drop('parent-reopens')], seed: 195 },
+  {
+    rule: 'Trees: a parent that is gone limits nothing',
+    edits: [replace('deleted-parent', 'false')],
+    story: 'teamMovesWithItsUsage',
+  },
+  {
+    rule: "T3 a parent counts its children's namespaces",
+    edits: [drop('parent-counts-children')],
+    story: 'releaseIsInOrderAcrossTeams',
+  },
+  {
+    rule: "T2 a child's webhook covers its parents' limits",
+    edits: [replace('webhook-covers-parents', '[]')],
+    story: 'parentIsReadyOnceItsChildrenFollow',
+  },
+  { rule: 'T4 the holds are carried', edits: [replace('holds-carried', '[]')], story: 'teamJoinsWithRequestsUnderWay' },
+  {
+    rule: 'T4 the usage is carried',
+    edits: [replace('usage-carried', '[]')],
+    story: 'parentIsReadyOnceItsChildrenFollow',
+  },
+  {
+    rule: 'T4 the parent charges what was carried',
+    edits: [drop('parent-reopens')],
+    story: 'teamJoinsWithRequestsUnderWay',
+  },
   {
     rule: 'A count tells the event path again',
     edits: [replace('count-renews-lists', (it) => `joining.length > 0 && ${it}`)],
+    story: 'eventPathIsNotToldOfNewKind',
   },
-  { rule: 'A relist renews the cached lists', edits: [drop('relist-renews-lists')] },
-  { rule: 'T5 a former parent lets go', edits: [replace('former-parent-lets-go', '[]')], seed: 115 },
-  { rule: 'T4 each join is counted', edits: [replace('each-join-counted', 'old?.join?.counted')], seed: 547 },
+  { rule: 'A relist renews the cached lists', edits: [drop('relist-renews-lists')], story: 'oldListVersionComesBack' },
+  {
+    rule: 'T5 a former parent lets go',
+    edits: [replace('former-parent-lets-go', '[]')],
+    story: 'teamMovesWithItsUsage',
+  },
+  {
+    rule: 'T4 each join is counted',
+    edits: [replace('each-join-counted', 'old?.join?.counted')],
+    story: 'parentIsReadyOnceItsChildrenFollow',
+  },
   {
     rule: 'T4 a join whose namespace failed is not counted',
     edits: [replace('missed-join-waits', 'false')],
-    seed: 691,
+    story: 'teamJoinsWithRequestsUnderWay',
   },
   {
     rule: 'T5 only once the new ancestors have counted',
     edits: [replace('counted-before-leaving', (it) => `${it} || true`)],
-    seed: 115,
+    story: 'teamMovesWithItsUsage',
   },
   {
     rule: 'Trees: a child is Ready once its ancestors have counted it',
     edits: [replace('ready-once-counted', 'false')],
-    seed: 115,
+    story: 'teamMovesWithItsUsage',
   },
-  { rule: 'Trees: a parent is Ready once its children follow', edits: [replace('children-follow-first', 'true')] },
-  { rule: 'Guarantees: siblings share only the rest', edits: [replace('siblings-share-rest', 'hardAt(limit, time)')] },
-  { rule: "Guarantees: a child's own is not shared room", edits: [replace('own-room-not-shared', 'growth')] },
+  {
+    rule: 'Trees: a parent is Ready once its children follow',
+    edits: [replace('children-follow-first', 'true')],
+    story: 'parentIsReadyOnceItsChildrenFollow',
+  },
+  {
+    rule: 'Guarantees: siblings share only the rest',
+    edits: [replace('siblings-share-rest', 'hardAt(limit, time)')],
+    seed: 24,
+  },
+  {
+    rule: "Guarantees: a child's own is not shared room",
+    edits: [replace('own-room-not-shared', 'growth')],
+    story: 'guaranteeIsKept',
+  },
   {
     rule: 'Guarantees: only what a guarantee is charged leaves the shared room',
     edits: [replace('covered-only-if-charged', 'needed')],
     case: 'guarantee-freed-mid-review',
   },
-  { rule: 'Guarantees: a subtotal names its child', edits: [drop('subtotal-names-child')] },
+  { rule: 'Guarantees: a subtotal names its child', edits: [drop('subtotal-names-child')], seed: 22 },
   {
     rule: 'Grants: a cached ledger is read by the clock',
     edits: [replace('cached-ledger-by-clock', 'recent.ledger')],
+    story: 'grantBindsByTheClock',
   },
-  { rule: 'Grants: a grant starts', edits: [drop('grant-starts')] },
-  { rule: 'Grants: a grant ends', edits: [drop('grant-ends')] },
-  { rule: 'Grants: a grant raises the limit', edits: [replace('grant-raises-limit', 'limit.hard')] },
+  { rule: 'Grants: a grant starts', edits: [drop('grant-starts')], story: 'grantBindsByTheClock' },
+  { rule: 'Grants: a grant ends', edits: [drop('grant-ends')], story: 'grantBindsByTheClock' },
+  {
+    rule: 'Grants: a grant raises the limit',
+    edits: [replace('grant-raises-limit', 'limit.hard')],
+    story: 'grantBindsByTheClock',
+  },
 ];
 
 const BUDGETS: Mutation[] = [
-  { rule: 'Classes: a pod that says nothing could run anywhere', edits: [replace('could-run-anywhere', 'false')] },
-  { rule: "Classes: a bound pod is in its node's alone", edits: [replace('classes-of-node', 'undefined')] },
+  {
+    rule: 'Classes: a pod that says nothing could run anywhere',
+    edits: [replace('could-run-anywhere', 'false')],
+    seed: 40,
+  },
+  { rule: "Classes: a bound pod is in its node's alone", edits: [replace('classes-of-node', 'undefined')], seed: 40 },
   {
     rule: "Classes: a pinned pod is admitted by its node's alone",
     edits: [replace('pinned-pod-located', 'undefined')],
-    seed: 483,
+    story: 'pinnedPodsCountOnTheirNodes',
   },
   {
     rule: 'Classes: it counts in them alone until it is bound',
     edits: [replace('classes-of-pin', 'undefined')],
-    seed: 483,
+    story: 'pinnedPodsCountOnTheirNodes',
   },
-  { rule: 'Classes: a node that has gone is forgotten', edits: [drop('gone-node-forgotten')], seed: 531 },
+  {
+    rule: 'Classes: a node that has gone is forgotten',
+    edits: [drop('gone-node-forgotten')],
+    story: 'pinnedPodsCountOnTheirNodes',
+  },
   {
     rule: 'Classes: a relist stores the nodes whose events were lost',
     edits: [drop('relist-stores-nodes')],
-    seed: 483,
+    story: 'pinnedPodsCountOnTheirNodes',
   },
-  { rule: 'Classes: a relist removes the nodes that have gone', edits: [drop('relist-removes-nodes')], seed: 1635 },
-  { rule: 'Budgets: a pod commits its time', edits: [replace('pod-commits-time', '1')] },
-  { rule: 'Budgets: one with no deadline commits the rest of the period', edits: [replace('rest-of-period', '1')] },
-  { rule: 'Budgets: a pod that runs stays committed', edits: [drop('running-pods-committed')] },
-  { rule: 'Budgets: so does one that has no node yet', edits: [replace('unbound-pod-committed', 'false')] },
-  { rule: 'Budgets: a pod that has gone stays spent', edits: [replace('ended-pods-stay-spent', 'false')] },
-  { rule: 'Budgets: so does a namespace that has gone', edits: [drop('departure-stays-spent')] },
-  { rule: 'Budgets: what is recorded stays spent', edits: [replace('recorded-stays-spent', '0n')] },
+  {
+    rule: 'Classes: a relist removes the nodes that have gone',
+    edits: [drop('relist-removes-nodes')],
+    story: 'pinnedPodsCountOnTheirNodes',
+  },
+  { rule: 'Budgets: a pod commits its time', edits: [replace('pod-commits-time', '1')], seed: 164 },
+  {
+    rule: 'Budgets: one with no deadline commits the rest of the period',
+    edits: [replace('rest-of-period', '1')],
+    seed: 100,
+  },
+  { rule: 'Budgets: a pod that runs stays committed', edits: [drop('running-pods-committed')], seed: 100 },
+  { rule: 'Budgets: so does one that has no node yet', edits: [replace('unbound-pod-committed', 'false')], seed: 452 },
+  { rule: 'Budgets: a pod that has gone stays spent', edits: [replace('ended-pods-stay-spent', 'false')], seed: 4 },
+  { rule: 'Budgets: so does a namespace that has gone', edits: [drop('departure-stays-spent')], seed: 36 },
+  { rule: 'Budgets: what is recorded stays spent', edits: [replace('recorded-stays-spent', '0n')], seed: 8 },
   {
     rule: 'Budgets: and is not counted again from the flows',
     edits: [replace('recorded-counts-once', 'period.start')],
+    seed: 16,
   },
-  { rule: 'Budgets: a spent budget stops pods', edits: [replace('spent-budget-stops', 'false')] },
-  { rule: 'Budgets: a new period starts by the clock', edits: [drop('new-period')] },
-  { rule: 'Meter: a day is recorded once', edits: [replace('day-recorded-once', 'slice.start')] },
-  { rule: 'Meter: a tombstone stays until its run is recorded', edits: [replace('tombstone-until-recorded', 'dead')] },
-  { rule: 'Meter: no observation overwrites another unread', edits: [replace('no-unread-overwrite', "'current'")] },
-  { rule: 'Meter: a run keeps its earlier sizes', edits: [drop('earlier-sizes-kept')] },
-  { rule: 'Meter: an end that was seen beats a guess', edits: [replace('seen-end-beats-guess', negated)], seed: 196 },
+  {
+    rule: 'Budgets: a spent budget stops pods',
+    edits: [replace('spent-budget-stops', 'false')],
+    story: 'stopBudgetRefusesUntilItsPeriodEnds',
+  },
+  {
+    rule: 'Budgets: a new period starts by the clock',
+    edits: [drop('new-period')],
+    story: 'stopBudgetRefusesUntilItsPeriodEnds',
+  },
+  { rule: 'Meter: a day is recorded once', edits: [replace('day-recorded-once', 'slice.start')], seed: 228 },
+  {
+    rule: 'Meter: a tombstone stays until its run is recorded',
+    edits: [replace('tombstone-until-recorded', 'dead')],
+    seed: 20,
+  },
+  {
+    rule: 'Meter: no observation overwrites another unread',
+    edits: [replace('no-unread-overwrite', "'current'")],
+    seed: 500,
+  },
+  { rule: 'Meter: a run keeps its earlier sizes', edits: [drop('earlier-sizes-kept')], seed: 20 },
+  { rule: 'Meter: an end that was seen beats a guess', edits: [replace('seen-end-beats-guess', negated)], seed: 228 },
 ];
 
 const MIRRORS: Mutation[] = [
-  { rule: 'Mirrors: a mirror is not counted', edits: [replace('mirror-already-marked', 'true')] },
+  { rule: 'Mirrors: a mirror is not counted', edits: [replace('mirror-already-marked', 'true')], seed: 11 },
   {
     rule: "Mirrors: a tenant's copy is counted",
     edits: [replace('mirror-by-name', 'labelled'), drop('only-wanted-marked')],
+    seed: 22,
   },
-  { rule: 'Mirrors: a review waits for its mirror', edits: [replace('mirror-has-room', 'true')] },
-  { rule: 'Mirrors: a wait in vain is a pause', edits: [replace('mirror-got-room', (it) => `${it} || true`)] },
-  { rule: 'Mirrors: a raise counts once it is in force', edits: [drop('raise-in-force')] },
+  {
+    rule: 'Mirrors: a review waits for its mirror',
+    edits: [replace('mirror-has-room', 'true')],
+    story: 'deletesBesideMirror',
+  },
+  {
+    rule: 'Mirrors: a wait in vain is a pause',
+    edits: [replace('mirror-got-room', (it) => `${it} || true`)],
+    story: 'deletesBesideMirror',
+  },
+  {
+    rule: 'Mirrors: a raise counts once it is in force',
+    edits: [drop('raise-in-force')],
+    story: 'deletesBesideMirror',
+  },
 ];
 
 const RECOUNT: Mutation[] = [
-  { rule: 'R1 object rv guard', edits: [drop('object-rv-guard')] },
-  { rule: 'R1 a late create meets the tombstone', edits: [replace('create-meets-tombstone', 'undefined')] },
-  { rule: 'R1 a delete removes the object', edits: [replace('delete-removes-object', 'undefined')] },
+  { rule: 'R1 object rv guard', edits: [drop('object-rv-guard')], seed: 28 },
+  {
+    rule: 'R1 a late create meets the tombstone',
+    edits: [replace('create-meets-tombstone', 'undefined')],
+    story: 'deletesBesideMirror',
+  },
+  {
+    rule: 'R1 a delete removes the object',
+    edits: [replace('delete-removes-object', 'undefined')],
+    story: 'priorityComesFirst',
+  },
   {
     rule: 'R2 before R3',
     edits: [addAfter('sum-objects', 'guard.version = (await store.get(SUBTOTAL, identity))?.version;')],
+    seed: 15,
   },
   { rule: 'R3 refreshes before zeroing', edits: [drop('refresh-before-zeroing')], case: 'flapping-label' },
   {
@@ -217,13 +419,17 @@ const RECOUNT: Mutation[] = [
     edits: [replace('selector-before-zeroing', 'record')],
     case: 'undone-selector',
   },
-  { rule: 'R3 keeps the untouched prefixes', edits: [drop('untouched-prefixes-kept')] },
+  { rule: 'R3 keeps the untouched prefixes', edits: [drop('untouched-prefixes-kept')], story: 'priorityComesFirst' },
   {
     rule: 'Narrowing rereads the quota record',
     edits: [replace('narrowing-rereads-record', 'listed')],
     case: 'narrowed-under-an-old-record',
   },
-  { rule: "Narrowing keeps the fleet's limits", edits: [drop('narrowing-keeps-fleet')], seed: 10 },
+  {
+    rule: "Narrowing keeps the fleet's limits",
+    edits: [drop('narrowing-keeps-fleet')],
+    story: 'pinnedPodsCountOnTheirNodes',
+  },
   {
     rule: 'R4 always writes',
     edits: [
@@ -246,10 +452,15 @@ const RECOUNT: Mutation[] = [
         'await deleteCoveredHolds(context, { place: identity, objects: reading.objects }, namespace);',
       ),
     ],
+    seed: 5,
   },
-  { rule: 'R5 rv > baseRv', edits: [replace('newer-than-hold', '(seen.get(hold.uid) ?? -1n) >= hold.baseRv')] },
-  { rule: 'R5 this quota only', edits: [drop('own-holds-only')] },
-  { rule: 'A deletion deadline gets a task', edits: [replace('no-deletion-deadline', 'true')] },
+  {
+    rule: 'R5 rv > baseRv',
+    edits: [replace('newer-than-hold', '(seen.get(hold.uid) ?? -1n) >= hold.baseRv')],
+    seed: 23,
+  },
+  { rule: 'R5 this quota only', edits: [drop('own-holds-only')], story: 'oneOfTwoRecountsFails' },
+  { rule: 'A deletion deadline gets a task', edits: [replace('no-deletion-deadline', 'true')], seed: 79 },
 ];
 
 const SETTLE: Mutation[] = [
@@ -263,22 +474,24 @@ const SETTLE: Mutation[] = [
         if (later?.generation === ledger.generation) ledger = later;`,
       ),
     ],
+    seed: 8,
   },
-  { rule: 'S2 before S3', edits: [moveBefore('subtotals-read-third', 'holds-read-second')] },
-  { rule: 'S2 merges only the same baseRv', edits: [replace('merge-same-base', '() => 0')], seed: 89 },
-  { rule: 'S2 merges only within a quota', edits: [drop('slot-per-quota')] },
+  { rule: 'S2 before S3', edits: [moveBefore('subtotals-read-third', 'holds-read-second')], seed: 431 },
+  { rule: 'S2 merges only the same baseRv', edits: [replace('merge-same-base', '() => 0')], seed: 62 },
+  { rule: 'S2 merges only within a quota', edits: [drop('slot-per-quota')], story: 'oneNameInTwoClusters' },
   {
     rule: 'S4 raises only to U',
     edits: [replace('raise-to-used', "{ kind: 'raise', to: used + held }")],
     case: 'growth-without-a-review',
   },
-  { rule: 'S4 raises by SET', edits: [replace('raise-to-used', "{ kind: 'lower', by: charged - used }")] },
+  { rule: 'S4 raises by SET', edits: [replace('raise-to-used', "{ kind: 'lower', by: charged - used }")], seed: 415 },
   {
     rule: 'S4 lowers by ADD',
     edits: [
       replace('lower-by-difference', (it) => `{ ...${it}, to: held + used }`),
       replace('lowered-counter', 'correction.to'),
     ],
+    story: 'guaranteeHoldsUnderChurn',
   },
   {
     rule: 'S4 under the version',
@@ -289,8 +502,9 @@ const SETTLE: Mutation[] = [
           later?.generation === ledger.generation && context.store.applySettlement(later, settlement))`,
       ),
     ],
+    seed: 20,
   },
-  { rule: 'Opening charges the holds', edits: [replace('opening-charges-holds', 'inUse')] },
+  { rule: 'Opening charges the holds', edits: [replace('opening-charges-holds', 'inUse')], seed: 21 },
 ];
 
 const OLD_HOLDS_AND_AUDIT: Mutation[] = [
@@ -303,7 +517,7 @@ const OLD_HOLDS_AND_AUDIT: Mutation[] = [
     ],
     case: 'old-hold',
   },
-  { rule: 'O1 never a timer alone', edits: [replace('ask-the-cluster', 'undefined')] },
+  { rule: 'O1 never a timer alone', edits: [replace('ask-the-cluster', 'undefined')], seed: 28 },
   { rule: 'O3 refreshes the labels', edits: [drop('verify-refreshes-labels')], case: 'old-hold' },
   { rule: 'O3 whatever its baseRv', edits: [drop('verified-holds-go')] },
   // Reading the claims first is a second guard against the same race, so both have to go.

@@ -80,6 +80,18 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await createSome();
   },
 
+  async cachedLedgerLacksNewKind(story) {
+    const { world, server, self } = story;
+    await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 200 } } });
+    await server.create(self, 'a', 'pods', 'p', { size: 1 });
+    const cached = world.admissionCaches.flatMap(({ memberships }) => [...memberships]);
+    for (const { memberships } of world.admissionCaches) for (const entry of cached) memberships.set(...entry);
+    await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 200, storage: 1 } } });
+    // By what every environment remembers, a volume needs no charge, so no condition would find the new limit.
+    if ((await server.create(self, 'a', 'persistentvolumeclaims', 'v', { size: 2 })) === 'stored')
+      world.scheduler.fail('Overshoot: a volume over the new limit was stored');
+  },
+
   async podRunsAndGoesWhileEventsAreDown(story) {
     const { world, server, self, path } = story;
     const { dice, scheduler } = world;

@@ -10,8 +10,8 @@ import { findMarks, readSources } from './marks.ts';
 import { mutate } from './mutate.ts';
 import { MUTATIONS, type Mutation } from './mutations.ts';
 
-/** A seed or a small case. With neither, it stands for the contract suite. */
-type Witness = Pick<Mutation, 'seed' | 'case'>;
+/** A seed, a story or a small case. With none, it stands for the contract suite. */
+type Witness = Pick<Mutation, 'seed' | 'story' | 'case'>;
 type Evidence = { witness: Witness; message: string };
 type Result = { passed: boolean; output: string };
 
@@ -34,7 +34,7 @@ const TIMEOUT_MS = 30 * 60_000;
 
 /** A crash of the mutant proves nothing: only a broken promise, or a failed test of the contract, counts. */
 const BROKEN_PROMISE =
-  /^(?:Seed (?<seed>\d+)|Case (?<name>[\w-]+)): (?<message>(?:Overshoot|False denial|No convergence).*)/m;
+  /^(?:Seed (?<seed>\d+))?(?:(?:, s|S)tory (?<story>\w+)|Case (?<name>[\w-]+))?: (?<message>(?:Overshoot|False denial|No convergence).*)/m;
 const FAILED_TEST = /FAIL .* > (?<message>.*)/;
 
 const scratch = mkdtempSync(join(tmpdir(), 'bursar-mutations-'));
@@ -59,21 +59,26 @@ function run(cwd: string, args: string[]): Promise<Result> {
   });
 }
 
-function replaysOf({ seed, case: name }: Witness): string[][] {
+function replaysOf({ seed, story, case: name }: Witness): string[][] {
   return [
+    ...(story === undefined ? [] : [[SIMULATOR, '--story', story]]),
     ...(seed === undefined ? [] : [[SIMULATOR, '--runs', '1', '--from', String(seed)]]),
     ...(name === undefined ? [] : [[...EXPLORE, '--case', name]]),
   ];
 }
 
-async function search(copy: string, mutation: Mutation): Promise<Evidence | undefined> {
+/** Runs the checks in turn, until one fails. */
+async function search(copy: string, mutation: Mutation, checks: string[][]): Promise<Evidence | undefined> {
   const { rule, byContract } = mutation;
-  for (const args of byContract ? [CONTRACT] : [...replaysOf(mutation), SCHEDULES, EXPLORE]) {
+  for (const args of checks) {
     const { passed, output } = await run(copy, args);
     if (passed) continue;
-    const { seed, name, message } = (byContract ? FAILED_TEST : BROKEN_PROMISE).exec(output)?.groups ?? {};
+    const { seed, story, name, message } = (byContract ? FAILED_TEST : BROKEN_PROMISE).exec(output)?.groups ?? {};
     if (message === undefined) throw new Error(`"${rule}" fails for another reason:\n${output}`);
-    return { witness: { seed: seed === undefined ? undefined : Number(seed), case: name }, message };
+    if (seed === undefined) return { witness: { story, case: name }, message };
+    // A new story changes which one a seed picks, so the story is the better witness if it is enough by itself.
+    const byStory = await search(copy, mutation, replaysOf({ story }));
+    return byStory ?? { witness: { seed: Number(seed) }, message };
   }
   return undefined;
 }
@@ -88,7 +93,8 @@ async function requireOriginalToPass(witness: Witness): Promise<void> {
 }
 
 /** Names the witness in the form that the list of mutations takes. */
-function labelOf({ seed, case: name }: Witness): string {
+function labelOf({ seed, story, case: name }: Witness): string {
+  if (story !== undefined) return `story: '${story}'`;
   if (seed !== undefined) return `seed: ${seed}`;
   return name === undefined ? 'contract' : `case: '${name}'`;
 }
@@ -97,7 +103,8 @@ async function isCaught(mutation: Mutation, mutated: ReadonlyMap<string, string>
   const copy = mkdtempSync(join(scratch, 'mutant-'));
   copySource(original, copy);
   for (const [file, text] of mutated) writeFileSync(join(copy, file), text);
-  const evidence = await search(copy, mutation);
+  const checks = mutation.byContract ? [CONTRACT] : [...replaysOf(mutation), SCHEDULES, EXPLORE];
+  const evidence = await search(copy, mutation, checks);
   rmSync(copy, { recursive: true });
   if (evidence === undefined) {
     console.log(`SURVIVED  ${mutation.rule}`);

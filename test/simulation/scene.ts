@@ -4,7 +4,7 @@ import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
 import type { AnyKind } from '../../shared/quota/table/item-kind.ts';
 import type { ApiServer, Change } from './api-server.ts';
-import { beatEverywhere, liveQuotas } from './convergence.ts';
+import { beatEverywhere, liveQuotas, rest } from './convergence.ts';
 import { connectEventPath } from './event-path.ts';
 import { contextOf, dependenciesOf, runEvents } from './functions.ts';
 import type { Spec } from './model.ts';
@@ -113,7 +113,12 @@ export async function setScene(world: World, { prepare, quotas, pods = [], race 
   await world.scheduler.drain();
   // The quotas of a tree wait for each other, a heartbeat at a time.
   const isReady = (): boolean => liveQuotas(world).every((quota) => world.oracle.isReady(quota));
-  for (let beats = 0; !isReady() && beats < MAX_BEATS; beats++) await beatEverywhere(world);
+  for (let beats = 0; !isReady() && beats < MAX_BEATS; beats++) {
+    // Their tasks come due only once the coarse clock has moved.
+    await rest(world);
+    await beatEverywhere(world);
+  }
+  if (!isReady()) world.scheduler.fail('No convergence: a quota is not Ready before the race');
   for (const [index, size] of pods.entries()) {
     await world.finish('create', (self) => server.create(self, 'a', 'pods', String(index), { size }));
   }

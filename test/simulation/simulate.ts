@@ -4,6 +4,7 @@ import { budgets, CLASS_STORIES } from './budgets.ts';
 import { burst } from './burst.ts';
 import { deploy } from './deploy.ts';
 import { createDice, type Dice } from './dice.ts';
+import { must } from './must.ts';
 import { RARE_RACES } from './rare-races.ts';
 import { MIRROR_STORIES, REFUSAL_STORIES } from './refusals.ts';
 import { storm } from './storm.ts';
@@ -20,11 +21,14 @@ const NARROWING = [{}, {}, { narrowSubtotalAboveBytes: 150 }, { narrowSubtotalAb
 
 type Schedule = (world: World) => Promise<void>;
 
+const OTHER_STORIES = { ...TREE_STORIES, ...CLASS_STORIES, ...RARE_RACES };
+export const STORIES = { ...REFUSAL_STORIES, ...MIRROR_STORIES, ...WAITING_STORIES, ...OTHER_STORIES };
+
 const SCHEDULES: Schedule[] = [
   burst,
   (world: World) => oneOf(world.mirrors ? MIRROR_STORIES : REFUSAL_STORIES)(world),
   oneOf(WAITING_STORIES),
-  oneOf({ ...TREE_STORIES, ...CLASS_STORIES, ...RARE_RACES }),
+  oneOf(OTHER_STORIES),
   budgets,
   deploy,
 ];
@@ -41,29 +45,39 @@ function thresholdsFor(dice: Dice): Partial<Thresholds> {
 /** One seed in this many is a workday. */
 const WORKDAY_EVERY = 8;
 
+/** One race in this many has mirrors. */
+const MIRRORS_EVERY = 5;
+
 /** The schedule with this number, among those that race the protocol's steps against each other. */
 function raceOf(world: World, number: number): Schedule {
-  world.mirrors = number % 5 === 0;
+  world.mirrors = number % MIRRORS_EVERY === 0;
   const schedule = SCHEDULES[number % 14] ?? storm;
   if (number % 8 === 1 && schedule === storm) world.admissionPool.size = 1 + (number % 3);
   return schedule;
+}
+
+function storyOf(world: World, number: number, name: string): Schedule {
+  if (!Object.hasOwn(STORIES, name)) throw new Error(`The stories are ${Object.keys(STORIES).join(', ')}.`);
+  world.mirrors = name in MIRROR_STORIES || (!(name in REFUSAL_STORIES) && number % MIRRORS_EVERY === 0);
+  return oneOf({ [name]: must(STORIES[name]) });
 }
 
 function workdayOf(number: number): Schedule {
   return (world) => workday(world, number % 3 === 0 ? competingTeams : spendingTeams);
 }
 
-/** Runs the schedule of one seed. */
-export async function simulate(seed: number, trace?: (line: string) => void): Promise<Tally> {
-  const isWorkday = seed % WORKDAY_EVERY === 0;
-  const workdays = Math.floor(seed / WORKDAY_EVERY);
+/** Runs the schedule of one seed. With a `story`, the seed makes only the random choices within that story. */
+export async function simulate(seed: number, trace?: (line: string) => void, story?: string): Promise<Tally> {
+  const isWorkday = story === undefined && seed % WORKDAY_EVERY === 0;
+  const workdays = story === undefined ? Math.floor(seed / WORKDAY_EVERY) : 0;
   // Each family numbers its schedules from 1, so that a seed's remainders do not decide both its family and its shape.
   const number = isWorkday ? workdays : seed - workdays;
   const dice = createDice(number);
   const counts: Counts = {};
   const shape = { pageSize: dice.pick([1, 2, 100, 100]), thresholds: thresholdsFor(dice), instances: 2 };
   const world = new World({ dice, counts, trace, ...shape, ...(isWorkday && { pageSize: 100 }) });
-  const schedule = isWorkday ? workdayOf(number) : raceOf(world, number);
+  const named = story === undefined ? undefined : storyOf(world, number, story);
+  const schedule = named ?? (isWorkday ? workdayOf(number) : raceOf(world, number));
   // After a broken promise no more steps are taken, so what follows may throw. The first failure is the one that counts.
   await schedule(world).catch((fault: unknown) => world.scheduler.vet(fault));
   world.count('schedules');
@@ -73,15 +87,15 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
   return {
     counts,
     findings: new Map([...world.findings].map((kind) => [kind, { schedules: 1, firstSeed: seed }])),
-    failure: reason === undefined ? undefined : { seed, reason },
+    failure: reason === undefined ? undefined : { seed, reason, story: world.story },
   };
 }
 
 /** Stops at the first failure. */
-export async function simulateMany(from: number, runs: number): Promise<Tally> {
+export async function simulateMany(from: number, runs: number, story?: string): Promise<Tally> {
   const tally = emptyTally();
   for (let seed = from; seed < from + runs && tally.failure === undefined; seed++) {
-    addTo(tally, await simulate(seed));
+    addTo(tally, await simulate(seed, undefined, story));
     // A schedule never returns to the event loop, which signals and test reporters need.
     await new Promise(setImmediate);
   }

@@ -38,6 +38,7 @@ export function oneOf(stories: Record<string, (story: Story) => Promise<void>>):
     await beatEverywhere(world);
 
     const [name, play] = dice.pick(Object.entries(stories));
+    world.story = name;
     world.count(name);
     const user = world.start('user', (self) => play({ world, server, path, self }));
     await world.finish('forwarder', async (self) => {

@@ -5,7 +5,7 @@ import type { Counts } from './world.ts';
 export type Tally = {
   counts: Counts;
   findings: Map<FaultKind, { schedules: number; firstSeed: number }>;
-  failure?: { seed: number; reason: string };
+  failure?: { seed: number; reason: string; story?: string };
 };
 
 export function emptyTally(): Tally {

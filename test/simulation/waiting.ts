@@ -69,9 +69,12 @@ export const WAITING_STORIES: Record<string, (story: Story) => Promise<void>> = 
     const spec = waits({ cpu: 3 }, { fleet: 'east' });
     await applyQuotas(story, { x: { ...spec, mode: 'Warn' }, y: spec });
     await pause(story, 4000);
-    await createGated(story, 'twice', { size: 2 });
+    // Each pod is charged twice. Admission would deny the large one, so the plan must give it no room.
+    await createGated(story, 'large', { size: 3 });
     await pause(story);
-    expectRunning(story, '');
+    await createGated(story, 'small');
+    await pause(story);
+    expectRunning(story, 'small');
     expectThat(world, world.table.all(HOLD).length === 0, 'room is held for a pod that does not fit');
   },
 
@@ -182,6 +185,20 @@ export const WAITING_STORIES: Record<string, (story: Story) => Promise<void>> = 
     await applyQuotas(story, { x: waits({ pods: 1 }) });
     path.downUntil = world.scheduler.now + 10_000;
     await createGated(story, 'p');
+    await runAuditOf(server, self, true);
+    expectRunning(story, 'p');
+  },
+
+  async auditQueuesPodWithoutEntry(story) {
+    const { world, server, self } = story;
+    await applyQuotas(story, { x: waits({ pods: 1 }) });
+    await server.create(self, 'a', 'pods', 'first', { size: 1 });
+    await createGated(story, 'p');
+    await pause(story);
+    // This is what a worker leaves if it dies between storing the pod and queueing it. A list finds no difference.
+    await createMemoryStore(world.table).remove(WAITER, must(world.table.all(WAITER)[0]));
+    server.remove(server.get('first'));
+    await pause(story);
     await runAuditOf(server, self, true);
     expectRunning(story, 'p');
   },

@@ -43,6 +43,8 @@ export class World {
   readonly admissionCaches: WarmCaches[];
   /** Only in a schedule that begins before an upgrade. */
   earlier?: EarlierRelease;
+  /** The name of the story that the schedule plays, if it plays one. */
+  story?: string;
   weather: Weather = CALM;
   /** The pods that a list, or an event that was not lost, has shown on a node. */
   readonly shownOnNodes = new Set<string>();
