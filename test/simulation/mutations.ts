@@ -474,7 +474,7 @@ const SETTLE: Mutation[] = [
         if (later?.generation === ledger.generation) ledger = later;`,
       ),
     ],
-    seed: 8,
+    case: 'last-room',
   },
   { rule: 'S2 before S3', edits: [moveBefore('subtotals-read-third', 'holds-read-second')], seed: 431 },
   { rule: 'S2 merges only the same baseRv', edits: [replace('merge-same-base', '() => 0')], seed: 62 },
@@ -515,10 +515,10 @@ const OLD_HOLDS_AND_AUDIT: Mutation[] = [
       replace('hold-is-old', '(globalThis.verifyMs = ages.verifyMs), true'),
       addAfter('ask-the-cluster', 'if (context.now() - hold.at <= globalThis.verifyMs) return;'),
     ],
-    case: 'old-hold',
+    story: 'holdGrowsOldDuringHeartbeat',
   },
   { rule: 'O1 never a timer alone', edits: [replace('ask-the-cluster', 'undefined')], seed: 28 },
-  { rule: 'O3 refreshes the labels', edits: [drop('verify-refreshes-labels')], case: 'old-hold' },
+  { rule: 'O3 refreshes the labels', edits: [drop('verify-refreshes-labels')], story: 'oldHoldInUnknownNamespace' },
   { rule: 'O3 whatever its baseRv', edits: [drop('verified-holds-go')] },
   // Reading the claims first is a second guard against the same race, so both have to go.
   {
@@ -532,6 +532,7 @@ const OLD_HOLDS_AND_AUDIT: Mutation[] = [
         }`,
       ),
     ],
+    seed: 5,
   },
   { rule: 'U3 always', edits: [replace('always-recount', 'differences.length > 0')] },
 ];

@@ -10,6 +10,8 @@ const MISHAPS = {
   write: ['failed', 'lostReply', 'landedLate', 'repeated', 'overtaken'],
 } as const satisfies Record<Effect, unknown>;
 
+const STALL_MS = 20_000;
+
 export const FAULT = new InjectedFault('The request failed');
 
 const THROTTLED = new ChargeNotAppliedError('Throttled', { cause: FAULT });
@@ -70,7 +72,9 @@ export function connect(world: World, self: Process, prompt = false): Send {
           }
         }
       };
-      scheduler.after(latency(world), label, arrive, self);
+      const { stalling } = world.weather;
+      const stalls = stalling !== undefined && label().startsWith(stalling);
+      scheduler.after(stalls ? STALL_MS : latency(world), label, arrive, self);
     });
 }
 

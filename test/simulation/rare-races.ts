@@ -2,7 +2,7 @@
 
 import { QUOTA_LIST_VERSION } from '../../shared/quota/accounting/quota-list.ts';
 import { HOLD } from '../../shared/quota/ledger/holds.ts';
-import { expectCurrentLists } from './convergence.ts';
+import { expectCurrentLists, REST_MS } from './convergence.ts';
 import { runAuditOf } from './functions.ts';
 import { must } from './must.ts';
 import { addCluster, applyQuotas, type Story } from './story.ts';
@@ -112,6 +112,24 @@ export const RARE_RACES: Record<string, (story: Story) => Promise<void>> = {
     await runAuditOf(server, self, true);
     if ((await create('second', 350)) === 'stored')
       scheduler.fail('Overshoot: 30 s of a budget were spent and given back');
+  },
+
+  async oldHoldInUnknownNamespace(story) {
+    const { world, server, self } = story;
+    await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 2 } } });
+    world.weather = { ...CALM, lostEvent: 1 };
+    server.label('unheard-of', 'oil');
+    await server.create(self, 'unheard-of', 'pods', 'p', { size: 1 });
+    await world.scheduler.sleep(self, REST_MS);
+  },
+
+  async holdGrowsOldDuringHeartbeat(story) {
+    const { world, server, self } = story;
+    await applyQuotas(story, { x: { tenants: ['oil'], hard: { pods: 2 } } });
+    // An answer that the pod is absent arrives only once it has been stored, and its hold is old.
+    world.weather = { ...CALM, lostEvent: 1, slowWrite: 1, slowWriteMs: 33_000, stalling: 'hear of' };
+    await server.create(self, 'a', 'pods', 'p', { size: 1 });
+    await world.scheduler.sleep(self, REST_MS);
   },
 
   async selectorUndoneInMidCount(story) {

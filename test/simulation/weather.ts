@@ -8,6 +8,8 @@ export type Weather = {
   mishap: number;
   /** The next request whose label starts like this fails. */
   failing?: string;
+  /** Every request whose label starts like this takes 20 seconds. */
+  stalling?: string;
   crash: number;
   lateEvent: number;
   lostEvent: number;
