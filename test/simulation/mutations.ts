@@ -519,7 +519,7 @@ const OLD_HOLDS_AND_AUDIT: Mutation[] = [
   },
   { rule: 'O1 never a timer alone', edits: [replace('ask-the-cluster', 'undefined')], seed: 28 },
   { rule: 'O3 refreshes the labels', edits: [drop('verify-refreshes-labels')], story: 'oldHoldInUnknownNamespace' },
-  { rule: 'O3 whatever its baseRv', edits: [drop('verified-holds-go')] },
+  { rule: 'O3 whatever its baseRv', edits: [drop('verified-holds-go')], seed: 44 },
   // Reading the claims first is a second guard against the same race, so both have to go.
   {
     rule: "U2 the list's rv",
@@ -534,12 +534,12 @@ const OLD_HOLDS_AND_AUDIT: Mutation[] = [
     ],
     seed: 5,
   },
-  { rule: 'U3 always', edits: [replace('always-recount', 'differences.length > 0')] },
+  { rule: 'U3 always', edits: [replace('always-recount', 'differences.length > 0')], seed: 916 },
 ];
 
 const ENROLMENT: Mutation[] = [
-  { rule: 'Wait for the webhook to load', edits: [drop('wait-for-webhook')] },
-  { rule: 'Count again behind the webhook', edits: [replace('count-behind-webhook', '[]')] },
+  { rule: 'Wait for the webhook to load', edits: [drop('wait-for-webhook')], seed: 142 },
+  { rule: 'Count again behind the webhook', edits: [replace('count-behind-webhook', '[]')], seed: 6 },
   {
     rule: 'Not Ready when that count fails',
     edits: [replace('enforcing-once-counted', 'true'), drop('missed-kinds-reported')],
@@ -559,15 +559,16 @@ const ENROLMENT: Mutation[] = [
   {
     rule: 'A count resumes only its own progress',
     edits: [drop('change-restarts-count'), replace('resume-own-count', 'start.counting')],
+    story: 'selectorUndoneInMidCount',
   },
   { rule: 'A new selector is counted', edits: [drop('new-selector-counted')], case: 'undone-selector' },
   { rule: 'An added limit changes the limit set id', edits: [drop('added-limit-new-id')], case: 'added-limit' },
   { rule: 'An undone edit rewrites the quota record', edits: [drop('record-revision')], case: 'undone-limit' },
   { rule: 'An undone edit rewrites the ledger', edits: [replace('ledger-revision', 'true')], case: 'undone-limit' },
   { rule: 'Withdrawal is begun once', edits: [replace('withdraw-once', 'true')], case: 'deleted-twice' },
-  { rule: 'Leave the old ledger first', edits: [drop('leave-old-ledger')] },
+  { rule: 'Leave the old ledger first', edits: [drop('leave-old-ledger')], seed: 11 },
   { rule: 'Leaving always writes', edits: [replace('leaving-always-writes', 'false')], case: 'undone-move' },
-  { rule: "The lowest of a fleet's limits binds", edits: [replace('lowest-limit-binds', 'false')] },
+  { rule: "The lowest of a fleet's limits binds", edits: [replace('lowest-limit-binds', 'false')], seed: 101 },
 ];
 
 const UPGRADE: Mutation[] = [
