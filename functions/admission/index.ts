@@ -3,18 +3,15 @@ import { LRUCache } from 'lru-cache';
 import { createTelemetry } from '../../shared/aws/telemetry.ts';
 import { createWebhookTokens } from '../../shared/aws/webhook-tokens.ts';
 import { readEnvironment, sharedEnvironmentSchema } from '../../shared/deployment/environment.ts';
+import { STORE_TIMEOUT_MS, WARM_UP_MS } from '../../shared/quota/admission/times.ts';
 import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { fencing } from '../../shared/quota/upgrade/fence.ts';
 import { openTable } from '../../shared/quota/upgrade/open-table.ts';
 import { createHandler } from './handler.ts';
 
-/** Short enough that a request which hangs can be tried once more before the deadline. */
-const STORE_TIMEOUT_MS = 3000;
 const CACHED_QUOTAS = 2000;
 const CACHED_REFUSALS = 5000;
-/** In a cold start a request is waiting, so a service that does not answer is given no longer than this. */
-const WARM_UP_MS = 1000;
 
 const environment = readEnvironment(sharedEnvironmentSchema, process.env);
 

@@ -10,6 +10,7 @@ import { admit, type Decision } from '../../shared/quota/admission/admit.ts';
 import type { NamedQuota } from '../../shared/quota/admission/plan.ts';
 import { isUnchecked } from '../../shared/quota/admission/progress.ts';
 import type { Caches, Paused, ReviewContext, Verdict } from '../../shared/quota/admission/review.ts';
+import { NOTE_MS, RETRY_AFTER_SECONDS } from '../../shared/quota/admission/times.ts';
 import { WARNING } from '../../shared/quota/admission/warning.ts';
 import type { Context } from '../../shared/quota/ledger/context.ts';
 import type { Membership } from '../../shared/quota/ledger/membership.ts';
@@ -31,9 +32,6 @@ export type Validator = {
 };
 export type Call = { clusterName: string; quotas: readonly NamedQuota[]; budgetMs: number };
 
-const RETRY_AFTER_SECONDS = 1;
-/** The longest that an answer waits for its note. */
-const NOTE_MS = 1000;
 /** Container names can make a "must specify" message as long as its author likes. */
 const MAX_RECORDED_LENGTH = 1000;
 

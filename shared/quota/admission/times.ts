@@ -13,6 +13,15 @@ export const DECIDING_MS = (WEBHOOK_TIMEOUT_SECONDS * 1000 * ANSWER_SHARE) / 2;
 /** A quota that fails open is given up this long before the deadline, so that the others can still be checked. */
 export const FAIL_OPEN_MARGIN_MS = DECIDING_MS / 2;
 
+/** One request to the table may take this long, so that one which hangs can be tried once more before the deadline. */
+export const STORE_TIMEOUT_MS = 3000;
+/** In a cold start a request is waiting, so a service that does not answer is given no longer than this. */
+export const WARM_UP_MS = 1000;
+/** An answer waits at most this long for its warning or its refused workload to be noted. */
+export const NOTE_MS = 1000;
+/** A client that is told to try again is asked to wait this long. */
+export const RETRY_AFTER_SECONDS = 1;
+
 /** The first pause before a ledger is read or charged again. Each later one is longer. */
 export const RETRY_PAUSE_MS = 40;
 /** A wait looks again after a pause that grows from the first of these to the second. */
