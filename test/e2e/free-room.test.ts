@@ -1,6 +1,8 @@
 // Requests that are refused, or that exclude each other, must leave a tenant the room that it has.
 import { expect } from 'vitest';
 import { sandboxIsBefore } from '../../scripts/kubernetes-versions.mjs';
+import { MISSING_OBJECTS } from '../../shared/quota/accounting/missing-objects.ts';
+import { query } from '../../shared/quota/table/store.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
 import { probeLedger } from '../support/ledger-probe.ts';
@@ -128,7 +130,7 @@ test.concurrent('a client that is refused elsewhere is paused, and another with 
   sandbox,
   cluster,
 }) => {
-  const { namespace } = await cluster.createTenant({ hard: { pods: 40 } });
+  const { name, namespace } = await cluster.createTenant({ hard: { pods: 40 } });
   const metadata = { name: 'no-gpus', namespace };
   const native = await cluster.create({
     apiVersion: 'v1',
@@ -142,9 +144,10 @@ test.concurrent('a client that is refused elsewhere is paused, and another with 
   await cluster.untilDryRunGets(403, training());
 
   expect(statuses(await many(5, () => cluster.attempt(training())))).toEqual(Array(5).fill(403));
-  await eventually(async () =>
-    expect(await probeLedger(sandbox).keysWith(`${namespace}#`)).toContainEqual(expect.stringMatching(/^missing#/)),
-  );
+  // A heartbeat has to find that the cluster lacks the last of them.
+  const { store, holds } = probeLedger(sandbox);
+  const [{ member, at }] = (await holds(name)).sort((a, b) => b.at - a.at);
+  await eventually(async () => expect(await query(store, MISSING_OBJECTS, member)).toMatchObject([{ until: at }]));
   expect(await cluster.attempt(training())).toMatchObject({
     status: 429,
     message: expect.stringContaining('paused by quota'),

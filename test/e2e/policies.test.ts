@@ -258,7 +258,7 @@ test('a webhook, a mirror and a view are repaired after losing their labels and 
     [
       webhookConfiguration(name),
       (stored) => ({ webhooks: withWebhook(stored, { rules: [] }).webhooks }),
-      { webhooks: [{ rules: [{ resources: ['pods'] }, { resources: ['pods'] }] }] },
+      { webhooks: [{ rules: [{ operations: ['CREATE'] }] }, { rules: [{ operations: ['UPDATE'] }] }] },
     ],
     [
       nativeQuota(`bursar-${name}`, namespace),
