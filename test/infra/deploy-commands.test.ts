@@ -44,6 +44,6 @@ test.each(commands)('cdk %s, from the docs or a cure, chooses its stacks', async
 
 test('the upgrade takes in the access stacks, and the cures are among the commands', () => {
   const [upgrade] = readFileSync('docs/install.md', 'utf8').match(/^## Upgrade$.*?^## /ms);
-  expect(commandsIn(upgrade)).toEqual(['deploy --all']);
+  expect(commandsIn(upgrade)).toEqual(['deploy --all --no-rollback']);
   expect(commands).toContain('deploy bursar-access-research --exclusively');
 });

@@ -27,7 +27,7 @@ test('kubectl apply of 30 replicas under a limit of 10 warns, and succeeds with 
   expect(await dryRun(cluster, web)).toEqual([warning]);
   expect(await probeLedger(sandbox).charged(name)).toEqual({ pods: 0 });
   expect(await apply(cluster, web)).toEqual([warning]);
-  await sandbox.dynamodb.kill();
+  await sandbox.dynamodb.stop();
   expect(await apply(cluster, deployment(namespace, 30))).toEqual([]);
   await sandbox.function('admission').stop();
   expect(await apply(cluster, deployment(namespace, 30))).toEqual([]);
