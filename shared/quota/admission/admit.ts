@@ -11,10 +11,10 @@ import type { NamedQuota } from './plan.ts';
 import { Progress } from './progress.ts';
 import { newHold } from './request-holds.ts';
 import type { Level, Outcome, ReviewContext, Verdict } from './review.ts';
-import { RETRY_PAUSE_MS } from './times.ts';
+import { THROTTLED_PAUSES_MS } from './times.ts';
 
 const MAX_ROUNDS = 12;
-/** A charge that the table throttles, or does not answer, is tried again only in the first rounds. */
+/** A charge that gets no answer is tried again only in the first rounds. */
 const MAX_FAULTY_ROUNDS = 3;
 
 /** An admitted request has the verdict of each quota. One that fails open may be among them unchecked. */
@@ -56,11 +56,10 @@ async function charge(
 ): Promise<Outcome | undefined> {
   const { membership, request } = level;
   const hold = { ...newHold(context, membership, request), ...(sharesName && { contested: sharesName }) };
-  const result = await reserve(context, membership.ledger, hold, terms);
+  const result = await reserve(context, membership.ledger, hold, terms, THROTTLED_PAUSES_MS);
   if (result.kind === 'refused') return otherwise;
-  if (result.kind === 'failed') {
+  if (result.kind === 'unanswered') {
     if (round >= MAX_FAULTY_ROUNDS) throw result.fault;
-    await context.sleep(RETRY_PAUSE_MS * 4 ** (round - 1) + (context.random().charCodeAt(0) % RETRY_PAUSE_MS));
     return undefined;
   }
   reserved.push({ level, reservation: result });

@@ -22,8 +22,10 @@ export const NOTE_MS = 1000;
 /** A client that is told to try again is asked to wait this long. */
 export const RETRY_AFTER_SECONDS = 1;
 
-/** The first pause before a ledger is read or charged again. Each later one is longer. */
+/** The first pause before a ledger is read again. Each later one is longer. */
 export const RETRY_PAUSE_MS = 40;
+/** A charge that the table throttles is sent again after each of these. */
+export const THROTTLED_PAUSES_MS = [RETRY_PAUSE_MS, 4 * RETRY_PAUSE_MS] as const;
 /** A wait looks again after a pause that grows from the first of these to the second. */
 export const POLL_MS = { least: RETRY_PAUSE_MS, most: 5 * RETRY_PAUSE_MS } as const;
 

@@ -49,21 +49,41 @@ async function chargesBeyondName(
   });
 }
 
-/** Writes a hold and then charges the ledger (A2 to A4). Unless the room is `reserved`, the hold has been deleted. */
+/** Sends a charge, and sends it again after each of the pauses only while the table says that it had no effect. */
+async function charge(
+  context: Context,
+  ledger: Ledger,
+  terms: Terms,
+  pausesMs: readonly number[],
+): Promise<Charged | undefined> {
+  try {
+    return await context.store.charge(ledger, terms.charges, terms.maxHolds, context.now());
+  } catch (fault) {
+    const [pause, ...later] = pausesMs;
+    if (!(fault instanceof ChargeNotAppliedError) || pause === undefined) throw fault;
+    // Part of the pause is random, so that reviews which were throttled together do not come back together.
+    await context.sleep(pause + (context.random().charCodeAt(0) % pause));
+    return charge(context, ledger, terms, later);
+  }
+}
+
+/**
+ * Writes a hold and then charges the ledger (A2 to A4). Unless the room is `reserved`, the hold has been deleted. Throws
+ * if the table keeps turning the charge away.
+ */
 export async function reserve(
   context: Observed,
   ledger: Ledger,
   hold: Hold,
   terms: Terms,
-): Promise<Reservation | { kind: 'refused' } | { kind: 'failed'; fault: unknown }> {
+  pausesMs: readonly number[],
+): Promise<Reservation | { kind: 'refused' } | { kind: 'unanswered'; fault: unknown }> {
   const { store } = context;
   // The hold is written first, or a settle could find a charge with no hold and give its room back.
   // rule: hold-before-charge
   await store.put(HOLD, hold);
   const charges = hold.contested ? await chargesBeyondName(context, ledger, terms.charges) : terms.charges;
-  const charged = await store
-    .charge(ledger, charges, terms.maxHolds, context.now())
-    .catch((fault: unknown) => ({ fault }));
+  const charged = await charge(context, ledger, { ...terms, charges }, pausesMs).catch((fault: unknown) => ({ fault }));
   if (charged !== undefined && !('fault' in charged)) {
     // rule: charge-landed
     const reservation = { kind: 'reserved', ledger, hold, charges, charged } as const;
@@ -73,9 +93,11 @@ export async function reserve(
 
   await store.remove(HOLD, hold);
   if (charged === undefined) return { kind: 'refused' };
+  if (charged.fault instanceof ChargeNotAppliedError) throw charged.fault;
   // A charge with no answer may have landed. Subtracting it here could free it twice, so a settle gives it back.
-  if (!(charged.fault instanceof ChargeNotAppliedError)) /* rule: settle-gives-back */ await settle(context, ledger.id);
-  return { kind: 'failed', fault: charged.fault };
+  // rule: settle-gives-back
+  await settle(context, ledger.id);
+  return { kind: 'unanswered', fault: charged.fault };
 }
 
 /** Gives the room back at once. That is safe only while the review has not answered that it admits the request. */
