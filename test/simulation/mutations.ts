@@ -46,6 +46,11 @@ const ADMISSION: Mutation[] = [
 ];
 
 const REFUSALS: Mutation[] = [
+  {
+    rule: 'Pacing: late events excuse a wait in vain',
+    edits: [replace('late-events-excuse', 'false')],
+    story: 'controllerUnderLateEvents',
+  },
   { rule: 'Pacing: a source is paced', edits: [replace('paced', 'undefined')], story: 'refusedController' },
   {
     rule: 'Pacing: a controller waits for its holds',

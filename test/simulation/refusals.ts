@@ -132,6 +132,17 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
     expectThat(world, result === 'stored', `the pod of a team that has left its full parent was ${result}`);
   },
 
+  async controllerUnderLateEvents(scene) {
+    const { world, path, self } = scene;
+    await applyQuotas(scene, { x: both(8) });
+    path.downUntil = world.scheduler.now + SCENE_MS;
+    await world.scheduler.sleep(self, 3000);
+    for (let made = 0; made < 3; made++) {
+      const result = await createPod(scene, 'a', world.unique(), 'web');
+      expectThat(world, result === 'stored', `with late events, a controller's pod ${made + 1} was ${result}`);
+    }
+  },
+
   async stoppedEvents(scene) {
     const { world, server, path } = scene;
     const pods = world.dice.between(3, 9);

@@ -98,5 +98,9 @@ export async function pace(
   // While the event path is down no hold is ever seen, and the room that is free must stay usable.
   if (first === undefined || /* rule: pacing-needs-events */ !(await eventsFlow(context, request))) return undefined;
   const isFinal = (pause: Paused | undefined): boolean => pause?.cause !== 'unseen';
-  return poll(context, first, () => findPause(context, level, charges), isFinal);
+  const last = await poll(context, first, () => findPause(context, level, charges), isFinal);
+  // When events are late, a wait in vain says nothing against the controller, which would soon run out of retries.
+  // rule: late-events-excuse
+  if (!isFinal(last) && !(await eventsFlow(context, request, USUALLY_SEEN_MS))) return undefined;
+  return last;
 }

@@ -26,8 +26,12 @@ export async function poll<Value>(
   return value;
 }
 
-/** Whether changes to the request's kind are reaching the ledger now, so that a wait for them can end. */
-export async function eventsFlow({ store, now, heartbeatMs }: ReviewContext, request: Request): Promise<boolean> {
+/** Whether changes to the request's kind are reaching the ledger, and are no more than `lateMs` late. */
+export async function eventsFlow(
+  { store, now, heartbeatMs }: ReviewContext,
+  request: Request,
+  lateMs: number = (MISSED_HEARTBEATS - 1) * heartbeatMs,
+): Promise<boolean> {
   const heartbeat = await store.get(HEARTBEAT, request).catch(() => undefined);
-  return !isStale(heartbeat, [request.resource], now(), MISSED_HEARTBEATS * heartbeatMs);
+  return !isStale(heartbeat, [request.resource], now(), heartbeatMs + lateMs);
 }
