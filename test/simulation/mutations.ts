@@ -65,7 +65,7 @@ const REFUSALS: Mutation[] = [
   {
     rule: 'Pacing: stands aside without events',
     edits: [replace('pacing-needs-events', 'false')],
-    story: 'stoppedEvents',
+    story: 'controllerUnderLateEvents',
   },
   {
     rule: 'Pacing: many sources share half',

@@ -141,6 +141,11 @@ export const REFUSAL_STORIES: Record<string, (scene: Story) => Promise<void>> = 
       const result = await createPod(scene, 'a', world.unique(), 'web');
       expectThat(world, result === 'stored', `with late events, a controller's pod ${made + 1} was ${result}`);
     }
+    // By now the event path counts as down, so there is nothing to wait for.
+    await world.scheduler.sleep(self, EVIDENCE_MS);
+    const asked = world.scheduler.now;
+    await createPod(scene, 'a', world.unique(), 'web');
+    expectThat(world, world.scheduler.now - asked < 1000, 'with events stopped, a controller still waits for them');
   },
 
   async stoppedEvents(scene) {
