@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { SYSTEM_NAMESPACES } from '../../shared/deployment/kubernetes-names.ts';
 import { pathOf, TENANT_QUOTAS } from '../../shared/kubernetes/addresses.ts';
 import { hasStatus, type Kube } from '../../shared/kubernetes/client.ts';
+import { NAMESPACE_NAME_LABEL } from '../../shared/kubernetes/namespace-exclusion.ts';
 import { type Namespace, readNamespaces } from '../cluster/list.ts';
 import { some } from '../doctor/finding.ts';
 import { groupBy } from '../group-by.ts';
@@ -12,7 +13,6 @@ import { sizeQuota } from './size.ts';
 
 export type Suggestion = { yaml: string; notes: string[] };
 
-const NAME_LABEL = 'kubernetes.io/metadata.name';
 const DIGEST_LENGTH = 6;
 
 /** A label's value may be empty, or have capitals and underscores, and a name may not. */
@@ -42,7 +42,7 @@ async function existingModes(kube: Kube): Promise<Map<string, string>> {
 }
 
 function noSuchLabel(label: string, namespaces: readonly Namespace[]): string {
-  const keys = namespaces.flatMap(({ labels }) => Object.keys(labels)).filter((key) => key !== NAME_LABEL);
+  const keys = namespaces.flatMap(({ labels }) => Object.keys(labels)).filter((key) => key !== NAMESPACE_NAME_LABEL);
   const commonest = [...groupBy(keys, (key) => key)].sort(([, a], [, b]) => b.length - a.length).map(([key]) => key);
   return `no namespace has the label ${label}${keys.length > 0 ? `. The labels in use are ${some(commonest)}` : ''}`;
 }

@@ -1,5 +1,8 @@
 import type { LabelSelector } from './selector.ts';
 
+/** The API server gives every namespace this label. */
+export const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
+
 /** The selector less the named namespaces, spelt as the API server stores it. */
 export function withoutNamespaces(selector: LabelSelector, names: readonly string[]): LabelSelector {
   const { matchLabels = {}, matchExpressions = [] } = selector;
@@ -11,7 +14,7 @@ export function withoutNamespaces(selector: LabelSelector, names: readonly strin
         operator,
         ...(values?.length ? { values } : {}),
       })),
-      { key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [...new Set(names)].sort() },
+      { key: NAMESPACE_NAME_LABEL, operator: 'NotIn', values: [...new Set(names)].sort() },
     ],
   };
 }

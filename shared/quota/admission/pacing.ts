@@ -90,7 +90,8 @@ export async function pace(
   const { ledger } = level.membership;
   const reserved = ledger.counters.map(({ charged, used }) => charged - toMilli(used));
   if (!exceedsShare(ledger, charges, reserved)) return undefined;
-  // Other clients than controllers can send thousands of requests at once, so each must not read all the others' holds.
+  // A client that is no controller can send thousands of requests at once, so it reads the holds only once some of its
+  // objects are known to be missing.
   if (!request.owner && (await readMissing(context, level, ledger.heldSince ?? context.now())).length === 0)
     return undefined;
 

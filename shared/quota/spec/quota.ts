@@ -1,7 +1,7 @@
 import type { ClusterSettings } from '../../deployment/environment.ts';
 import { ENFORCEMENT_ANNOTATION, SYSTEM_NAMESPACES } from '../../deployment/kubernetes-names.ts';
 import { readMetadata } from '../../kubernetes/metadata.ts';
-import { withoutNamespaces } from '../../kubernetes/namespace-exclusion.ts';
+import { NAMESPACE_NAME_LABEL, withoutNamespaces } from '../../kubernetes/namespace-exclusion.ts';
 import type { LabelSelector } from '../../kubernetes/selector.ts';
 import { readFields } from '../../plumbing/field-error.ts';
 import { type Limit, type LimitsSpec, limitsOf } from './limits.ts';
@@ -25,9 +25,9 @@ export type Quota = {
   object: TenantQuota;
 };
 
-/** The API server gives every namespace this label. */
+/** Selects nothing, since every namespace has this label. */
 export const NO_NAMESPACE: LabelSelector = {
-  matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'DoesNotExist' }],
+  matchExpressions: [{ key: NAMESPACE_NAME_LABEL, operator: 'DoesNotExist' }],
 };
 
 export function excludedNamespaces(settings: ClusterSettings): string[] {

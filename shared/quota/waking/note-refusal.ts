@@ -1,5 +1,5 @@
 import { formatQuantity } from '../../kubernetes/quantity.ts';
-import { WAKEABLE_KINDS as WORKLOAD_KINDS } from '../../kubernetes/workload-kinds.ts';
+import { WAKEABLE_KINDS } from '../../kubernetes/workload-kinds.ts';
 import type { Outcome } from '../admission/review.ts';
 import type { Context } from '../ledger/context.ts';
 import type { Membership } from '../ledger/membership.ts';
@@ -27,7 +27,7 @@ export type RecentRefusals = { get(key: string): number | undefined; set(key: st
 /** A tenant can put anything in an owner reference, and the name goes into a path and the uid into a key. */
 function isWorkload({ apiVersion, kind, name, uid }: Owner): boolean {
   return (
-    WORKLOAD_KINDS.get(kind)?.apiVersion === apiVersion &&
+    WAKEABLE_KINDS.get(kind)?.apiVersion === apiVersion &&
     /^[a-z0-9][-.a-z0-9]{0,252}$/.test(name) &&
     /^[\w-]{1,128}$/.test(uid)
   );

@@ -2,13 +2,14 @@
 // quotas that share a namespace gets an entry which names them all, and each quota's own entries leave that region out.
 
 import { canAllHold, intersection, type Region, regionOf, subtract } from '../../kubernetes/label-regions.ts';
+import { NAMESPACE_NAME_LABEL } from '../../kubernetes/namespace-exclusion.ts';
 import { type LabelSelector, type Labels, matchesSelector } from '../../kubernetes/selector.ts';
 import { MAX_QUOTAS_PER_CALL } from '../spec/webhook.ts';
 
 /** The API server matches a request against a thousand entries in about the time that it takes for one. */
 const MAX_COMBINATIONS = 500;
-/** For one combination, and for what is left to one quota. */
-export const MAX_REGIONS = 32;
+/** One combination may have this many regions, and so may what is left to one quota. */
+const MAX_REGIONS = 32;
 
 export type Selecting = { name: string; selector: LabelSelector; ancestors: readonly string[] };
 
@@ -16,7 +17,7 @@ export type Selecting = { name: string; selector: LabelSelector; ancestors: read
 export type Combination = { quotas: readonly string[]; regions: readonly Region[] };
 
 /** The API server gives every namespace this label, and a quota with no namespaces selects those that lack it. */
-const ANY_NAMESPACE: Region = [{ key: 'kubernetes.io/metadata.name', operator: 'Exists' }];
+const ANY_NAMESPACE: Region = [{ key: NAMESPACE_NAME_LABEL, operator: 'Exists' }];
 
 export function canShareNamespace(one: LabelSelector, other: LabelSelector): boolean {
   return canAllHold([...ANY_NAMESPACE, ...regionOf(one), ...regionOf(other)]);
