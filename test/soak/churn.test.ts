@@ -117,6 +117,7 @@ test('creates, deletes, resizes and random kills never pass a limit, and leave n
       reserved: { pods: '0', 'requests.cpu': '0' },
     });
   };
+  expect(sandbox.queue().deadLetters()).toEqual([]);
   // Before any relist of the test's own, which would mend what this is meant to find.
   await eventually(() => sleep(500).then(() => Promise.all(tenants.map(isTrue))), 150);
   console.log(`At rest and true ${(Date.now() - end) / 1000} s after the end`);
@@ -126,8 +127,6 @@ test('creates, deletes, resizes and random kills never pass a limit, and leave n
     quotas: tenants.length + 1,
     drift: 0,
   });
-  // Not a fault: here a message's four deliveries take about 10 s, not 9 minutes, so a few kills can use them up.
-  console.log(`${sandbox.queue().deadLetters().length} dead letters`);
   expect(outcomes.get('resize ok')).toBeGreaterThan(0);
   expect((await cluster.attempt(pod(tenants.at(-1).namespace, { requests: { cpu: '1m' } }))).message).toContain(
     'exceeded quota: budgeted',

@@ -1,8 +1,14 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** In the deployed stack, a message that keeps failing is delivered for this long before it is a dead letter. */
+const DELIVERING_SECONDS = 9 * 60;
+
 /** Kills every part once in each round, in a random order, until `isOver`. Gives how often each was killed. */
 export async function killAtRandom(sandbox, isOver: () => boolean) {
+  // The sandbox delivers a failed message again within seconds, so a few kills would use up its four deliveries.
+  const { spec } = sandbox.queue();
+  spec.maxReceives = DELIVERING_SECONDS / spec.visibilitySeconds;
   const functions = ['forwarder', 'events', 'audit'].map((name) => [name, sandbox.function(name)]);
   const admission = sandbox.function('admission').processes.map((each) => ['admission', each]);
   const [round, kills] = [[], {}];
