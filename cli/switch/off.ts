@@ -20,6 +20,7 @@ import {
   writeAll,
   writePosition,
 } from './quotas.ts';
+import { type Reach, reaches } from './reach.ts';
 import { writeQuotasReady, writeViewsReady } from './readiness.ts';
 import { listGated, releaseAll, UNLOAD_MS } from './release.ts';
 import {
@@ -156,21 +157,21 @@ export async function switchOff(kube: Kube, options: SwitchOptions, say: (line: 
     ([namespace, own]) => namespaces.includes(namespace) || own.some(({ name }) => names.has(name)),
   );
   const enforced = new Map(touched.map(([namespace, own]) => [namespace, own.filter(isEnforced)]));
-  const isTouched = (namespace: string): boolean => Boolean(all) || enforced.has(namespace);
-  const isFreed = (namespace: string): boolean => Boolean(all) || enforced.get(namespace)?.length === 0;
+  const held = new Map([...enforced].filter(([, own]) => own.length > 0));
+  const reach: Reach = all ? 'all' : new Set(enforced.keys());
+  const freed: Reach = all ? 'all' : new Set([...enforced.keys()].filter((namespace) => !held.has(namespace)));
 
   if (!dryRun) await sleep(UNLOAD_MS);
   const [pods, workloads] = await Promise.all([
-    dryRun ? { released: (await listGated(kube, isFreed)).length, problems: [] } : releaseAll(kube, isFreed),
-    wakeAll(kube, { isIn: isTouched, dryRun }),
+    dryRun ? { released: (await listGated(kube, freed)).length, problems: [] } : releaseAll(kube, freed),
+    wakeAll(kube, { reach, dryRun }),
   ]);
   say(`${dryRun ? 'Would release' : 'Released'} ${counted(pods.released, 'waiting pod')}.`);
   say(`${dryRun ? 'Would wake' : 'Woke'} ${counted(workloads.woken, 'workload')} with pods missing.`);
 
-  const held = new Map([...enforced].filter(([, own]) => own.length > 0));
   if (held.size > 0) say(describeHeld(held));
   for (const [template, own] of stopped) {
-    const blocked = templates.some(({ name }) => name === template) ? [] : own.filter(isTouched);
+    const blocked = templates.some(({ name }) => name === template) ? [] : own.filter((each) => reaches(reach, each));
     if (blocked.length > 0)
       say(`The template ${template} still stops ${some(blocked)}. To switch it off, run: bursar off -n ${blocked[0]}`);
   }

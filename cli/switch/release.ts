@@ -6,28 +6,26 @@ import { kubeGates, type PodName, type ReleaseResult } from '../../shared/quota/
 import { some } from '../doctor/finding.ts';
 import { printable } from '../status/layout.ts';
 import { counted } from './quotas.ts';
+import { listWithin, type Reach } from './reach.ts';
 
 /** API servers go on calling a webhook, and so on giving pods the gate, for a moment after it is deleted. */
 export const UNLOAD_MS = 1000;
 const MAX_ROUNDS = 8;
 const CONCURRENT_RELEASES = 16;
 
-export async function listGated(kube: Kube, isFreed: (namespace: string) => boolean): Promise<PodName[]> {
-  return (await kubeGates(kube).list()).filter(({ namespace }) => isFreed(namespace));
+export function listGated(kube: Kube, freed: Reach): Promise<PodName[]> {
+  return listWithin(freed, kubeGates(kube).list);
 }
 
 /** Takes Bursar's gate, and no other, off every pod in the freed namespaces. It ends on a list that finds none. */
-export async function releaseAll(
-  kube: Kube,
-  isFreed: (namespace: string) => boolean,
-): Promise<{ released: number; problems: string[] }> {
+export async function releaseAll(kube: Kube, freed: Reach): Promise<{ released: number; problems: string[] }> {
   const gates = kubeGates(kube);
   const release = (pod: PodName): Promise<ReleaseResult> =>
     gates.release(pod).catch((fault: unknown) => ({ kind: 'refused', message: describeFault(fault) }));
   let [released, cause] = [0, 'a webhook of Bursar still answers for them'];
   for (let round = 1; ; round++) {
     if (round > 1) await sleep(UNLOAD_MS);
-    const pods = await listGated(kube, isFreed);
+    const pods = await listGated(kube, freed);
     if (pods.length === 0) return { released, problems: [] };
     if (round > MAX_ROUNDS) {
       const names = some(pods.map(({ namespace, name }) => `${namespace}/${name}`));

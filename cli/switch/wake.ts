@@ -9,18 +9,22 @@ import { describeFault } from '../../shared/plumbing/describe-fault.ts';
 import { kubeWorkloads, type Workload } from '../../shared/quota/waking/workloads.ts';
 import { printable } from '../status/layout.ts';
 import { writeAll } from './quotas.ts';
+import { listWithin, type Reach } from './reach.ts';
 
-type Options = { isIn(namespace: string): boolean; dryRun: boolean | undefined };
+type Options = { reach: Reach; dryRun: boolean | undefined };
 type Outcome = { woken: number; problems: string[] };
 
-async function wakeKind(kube: Kube, kind: WorkloadKind, { isIn, dryRun }: Options): Promise<Outcome> {
+async function wakeKind(kube: Kube, kind: WorkloadKind, { reach, dryRun }: Options): Promise<Outcome> {
   const lacking = (page: Page): Workload[] =>
     page.items.flatMap((object) => {
       const { namespace, name, uid, deletionTimestamp } = readMetadata(object);
-      if (deletionTimestamp !== undefined || SYSTEM_NAMESPACES.includes(namespace) || !isIn(namespace)) return [];
+      if (deletionTimestamp !== undefined || SYSTEM_NAMESPACES.includes(namespace)) return [];
       return (kind.missingPods?.(object) ?? 0) > 0 ? { kind: kind.kind, namespace, name, uid } : [];
     });
-  const { items } = await kube.snapshot(pathOf(kind), lacking);
+  const items = await listWithin(
+    reach,
+    async (namespace) => (await kube.snapshot(pathOf({ ...kind, namespace }), lacking)).items,
+  );
   const { failed, problems } = await writeAll(
     dryRun ? [] : items,
     `wake the ${kind.kind}`,

@@ -40,3 +40,34 @@ it('doctor names a missing QuotaGrant CRD', async () => {
   );
   expect(await checkCrds(kube)).toMatchObject({ result: 'fail', message: 'CRD missing: quotagrants.bursar.dev.' });
 });
+
+async function clusterWithTenantOf(count: number) {
+  const namespaces = Array.from({ length: count }, (_, index) => metadata(`oil-${index}`, { tenant: 'oil' }));
+  const gated = (namespace: string) => ({
+    metadata: { ...metadata('waiter'), namespace },
+    spec: { schedulingGates: [{ name: 'bursar.dev/quota' }] },
+  });
+  const pods = [gated('oil-0'), gated('gas')];
+  const items = {
+    '/apis/bursar.dev/v1alpha1/tenantquotas': [
+      { metadata: metadata('oil'), spec: { namespaceSelector: { matchLabels: { tenant: 'oil' } } } },
+    ],
+    '/api/v1/namespaces': [...namespaces, metadata('gas')].map((each) => ({ metadata: each })),
+    '/api/v1/namespaces/oil-0/pods': pods.slice(0, 1),
+    '/api/v1/pods': pods,
+  };
+  return scriptedApiServer(({ pathname }) => page(items[pathname] ?? [], '1'));
+}
+
+it.each([
+  [2, ['/api/v1/namespaces/oil-0/pods', '/api/v1/namespaces/oil-1/pods']],
+  [300, ['/api/v1/pods']],
+])('off finds the waiting pods of a tenant with %i namespaces without needless reading', async (count, paths) => {
+  const { kube, requests } = await clusterWithTenantOf(count);
+  const said = [];
+  await switchOff(kube, { quotas: ['oil'], dryRun: true }, (line) => said.push(line));
+  expect(said).toContain('Would release 1 waiting pod.');
+  const listsOf = (plural: string) => requests.map(({ url }) => url.pathname).filter((path) => path.endsWith(plural));
+  expect(listsOf('/pods').sort()).toEqual(paths);
+  expect(listsOf('/replicasets')).toHaveLength(paths.length);
+});
