@@ -37,3 +37,6 @@ spec:
       containers:
         - name: web
           image: registry.k8s.io/pause:3.10
+          resources:
+            requests:
+              cpu: 100m
