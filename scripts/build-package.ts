@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { BuildOptions } from 'esbuild';
 import { buildDynalite } from './build-dynalite.ts';
 import { buildFunctions } from './build-functions.ts';
 import { bundle, NODE_BUNDLE } from './bundle.ts';
@@ -9,14 +10,14 @@ import { runStep } from './run.mjs';
 
 const OUT = join(PACKAGE_ROOT, 'dist', 'package');
 const TYPES = join(PACKAGE_ROOT, 'dist', 'types');
+const FOR_NODE_20: BuildOptions = { ...NODE_BUNDLE, target: 'node20', inject: ['scripts/node-20.ts'] };
 
 /** One file: split into chunks, a dynamic import of a CommonJS package would lose its named exports. */
 export function buildCli(outfile: string): ReturnType<typeof bundle> {
   return bundle('cli', {
-    ...NODE_BUNDLE,
+    ...FOR_NODE_20,
     entryPoints: ['cli/main.ts'],
     outfile,
-    target: 'node20',
     minify: true,
     keepNames: true,
   });
@@ -25,10 +26,9 @@ export function buildCli(outfile: string): ReturnType<typeof bundle> {
 /** CommonJS, like aws-cdk-lib: both kinds of app can load that, and so can Jest. */
 function buildConstruct(): ReturnType<typeof bundle> {
   return bundle('construct', {
-    ...NODE_BUNDLE,
+    ...FOR_NODE_20,
     entryPoints: ['infra/index.ts'],
     outfile: join(OUT, 'index.cjs'),
-    target: 'node20',
     format: 'cjs',
     external: ['aws-cdk-lib', 'constructs', 'zod'],
     define: { 'import.meta.url': '__moduleUrl' },

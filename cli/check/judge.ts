@@ -1,4 +1,3 @@
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { once } from '../../shared/plumbing/once.ts';
 import { type Branch, commonBranchOf, longestOf } from '../../shared/quota/spec/branch.ts';
 import type { TenantQuota } from '../../shared/quota/spec/tenant-quota.ts';
@@ -58,12 +57,12 @@ export function judge(cluster: Cluster, given: readonly string[], since: number)
 
   const isNamed = (quota: string): boolean => names.length === 0 || names.includes(quota);
   const levelsOver = levelsAmong(byName);
-  const cases = [...groupBy(workloads, ({ namespace }) => namespace)].flatMap(([namespace, own]) => {
+  const cases = [...Map.groupBy(workloads, ({ namespace }) => namespace)].flatMap(([namespace, own]) => {
     const levels = levelsOver(selectedBy.get(namespace) ?? []);
     if (!levels.some(({ quota }) => isNamed(quota))) return [];
     return own.flatMap((workload) => levels.map((level) => ({ workload, level })));
   });
-  const ofWorkloads = [...groupBy(cases, ({ level }) => level.quota)].flatMap(([quota, own]) => {
+  const ofWorkloads = [...Map.groupBy(cases, ({ level }) => level.quota)].flatMap(([quota, own]) => {
     const each = own.flatMap(({ workload, level }) => workloadFindings(workload, level, nodes));
     if (each.some(({ reason }) => reason === 'NoRoomToScale')) return each;
     return [...each, ...ofAllAutoscalers(own, nodes).map((found) => ({ quota, ...found }))];
@@ -71,7 +70,7 @@ export function judge(cluster: Cluster, given: readonly string[], since: number)
 
   const checked = [...byName.keys(), ...unreadable.keys()].filter(isNamed).sort();
   const reported = new Set([...checked, ...checked.flatMap((name) => lineageOf(byName.get(name), byName).map(nameOf))]);
-  const byQuota = groupBy([...ofUnreadable, ...ofQuotas, ...ofWorkloads], ({ quota }) => quota);
+  const byQuota = Map.groupBy([...ofUnreadable, ...ofQuotas, ...ofWorkloads], ({ quota }) => quota);
   const findings = [
     ...templates.flatMap(templateFindings),
     ...[...reported].sort().flatMap((name) => byQuota.get(name) ?? []),

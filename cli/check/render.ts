@@ -1,4 +1,3 @@
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { paint, printable, screenOf, wrap } from '../status/layout.ts';
 import type { Report } from './finding.ts';
 
@@ -18,7 +17,7 @@ function conclusionOf({ quotas, findings }: Report): string {
 
 export function renderReport(report: Report): string {
   const screen = screenOf(process.stdout);
-  const sections = [...groupBy(report.findings, ({ quota }) => quota)].map(([quota, findings]) => [
+  const sections = [...Map.groupBy(report.findings, ({ quota }) => quota)].map(([quota, findings]) => [
     paint(screen, 'bold', quota),
     ...findings.map(({ result, workload, message }) => {
       const text = printable(workload === undefined ? message : `${workload}: ${message}`);

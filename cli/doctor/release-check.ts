@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { pathOf, TENANT_QUOTAS } from '../../shared/kubernetes/addresses.ts';
 import type { Kube } from '../../shared/kubernetes/client.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { tenantQuotaSchema } from '../../shared/quota/spec/tenant-quota.ts';
 import { CHANGED_BY_WEBHOOK, WEBHOOK_CURE } from '../../shared/quota/waiting/mutating-webhooks.ts';
 import { fail, type Outcome, some } from './finding.ts';
@@ -17,7 +16,7 @@ export async function checkReleases(kube: Kube): Promise<Outcome[]> {
     .filter(({ message }) => message.includes(CHANGED_BY_WEBHOOK));
   const causeIn = (message: string): string =>
     message.slice(message.indexOf(CHANGED_BY_WEBHOOK)).replace(WEBHOOK_CURE, '');
-  return [...groupBy(stuck, ({ message }) => causeIn(message))].map(([cause, pods]) => {
+  return [...Map.groupBy(stuck, ({ message }) => causeIn(message))].map(([cause, pods]) => {
     const namespaces = some([...new Set(pods.map(({ namespace }) => namespace))]);
     return fail(`${cause}So pods stay gated in ${namespaces}.`, WEBHOOK_CURE);
   });

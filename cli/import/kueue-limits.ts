@@ -1,7 +1,6 @@
 // A flavor's quotas become a node class, and the sum over the flavors becomes `hard`.
 
 import { addQuantities, formatQuantity, type Quantity, ZERO } from '../../shared/kubernetes/quantity.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { isCountableKey } from '../../shared/quota/spec/keys.ts';
 import { MAX_SCOPED, type ScopedLimits } from '../../shared/quota/spec/tenant-quota.ts';
 import type { Draft } from './conversion.ts';
@@ -20,7 +19,7 @@ function countableShares({ shares }: Member): Share[] {
 }
 
 function sums(shares: readonly Share[], amountOf: (share: Share) => Quantity): Record<string, string> {
-  const entries = [...groupBy(shares, keyOf)].map(
+  const entries = [...Map.groupBy(shares, keyOf)].map(
     ([key, parts]) => [key, parts.map(amountOf).reduce(addQuantities, ZERO)] as const,
   );
   return Object.fromEntries(entries.map(([key, amount]) => [key, formatQuantity(amount)]));
@@ -36,7 +35,7 @@ function hasOtherFlavors(share: Share, { shares }: Member): boolean {
 
 function nodeClassesOf(member: Member, shares: readonly Share[], forest: Forest, leaveOut: LeaveOut): ScopedLimits[] {
   const classes: ScopedLimits[] = [];
-  for (const [flavor, own] of groupBy(shares, (share) => share.flavor)) {
+  for (const [flavor, own] of Map.groupBy(shares, (share) => share.flavor)) {
     const matchLabels = forest.nodeLabels.get(flavor);
     const onlyInSum = (why: string): void =>
       leaveOut(`the flavor ${flavor} is limited only as part of the total, because ${why}`);

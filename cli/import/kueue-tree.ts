@@ -3,7 +3,6 @@
 import { NAMESPACE_NAME_LABEL } from '../../shared/kubernetes/namespace-exclusion.ts';
 import { addQuantities, type Quantity, remainder, ZERO } from '../../shared/kubernetes/quantity.ts';
 import type { LabelSelector, Labels } from '../../shared/kubernetes/selector.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { type Source, selectsAll } from './conversion.ts';
 import { flavorSchema, localQueueSchema, type QuotaSpec, quotaSchemaOf } from './kueue-objects.ts';
 
@@ -119,7 +118,7 @@ function newMember(name: string, isCohort: boolean, spec: QuotaSpec, source?: So
 
 /** Of two objects with one name the last is taken, and one that cannot be read is passed over. */
 export function forestOf(input: readonly Source[]): Forest {
-  const byKind = groupBy(input, ({ kind }) => kind);
+  const byKind = Map.groupBy(input, ({ kind }) => kind);
   const membersOf = (kind: string): Map<string, Member> =>
     new Map(
       (byKind.get(kind) ?? []).flatMap((source) => {

@@ -4,7 +4,6 @@
 import type { Labels } from '../../shared/kubernetes/selector.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import { DAY_MS } from '../../shared/plumbing/durations.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import type { DayEntry } from '../../shared/quota/meter/records.ts';
 import { type Reader, storedSources } from '../../shared/quota/meter/stretches.ts';
 import { type ClassShares, classSharesOf, type Part, withClassesOf } from './class-shares.ts';
@@ -172,8 +171,8 @@ export async function readCharges(
     !chosen || gaps.hasChildren(chosen.quota) || needsClasses ? quotas.filter((quota) => quota !== chosen) : [];
   const parents = new Set(quotas.map(({ record }) => record?.lineage?.ancestors[0]?.quota));
   // Parents come first, so that few entries have to wait for them.
-  for (const [, level] of [...groupBy(others, depthOf)].sort(([a], [b]) => a - b)) {
-    const byKind = groupBy(level, ({ quota }) => parents.has(quota));
+  for (const [, level] of [...Map.groupBy(others, depthOf)].sort(([a], [b]) => a - b)) {
+    const byKind = Map.groupBy(level, ({ quota }) => parents.has(quota));
     await mapConcurrently(byKind.get(true) ?? [], read, PARENTS_AT_ONCE);
     await mapConcurrently(byKind.get(false) ?? [], read);
   }

@@ -1,7 +1,6 @@
 // A quota's records name only its own node classes. Those of its parents are in the parents' records, which have the
 // same pods. The two are matched by the day in UTC, the node's labels and the namespace.
 
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { sumEntries } from '../../shared/quota/meter/entries.ts';
 import type { DayEntry } from '../../shared/quota/meter/records.ts';
 
@@ -23,11 +22,11 @@ function partsOf(entries: readonly DayEntry[]): Part[] {
 export function classSharesOf(entries: readonly DayEntry[]): ClassShares | undefined {
   if (entries.every(({ classes }) => classes.length === 0)) return undefined;
   const shares: ClassShares = new Map();
-  for (const [node, onNode] of groupBy(entries, (entry) => entry.node ?? '')) {
+  for (const [node, onNode] of Map.groupBy(entries, (entry) => entry.node ?? '')) {
     const parts = partsOf(onNode);
     shares.set(node, parts);
     if (parts.length === 1) continue;
-    for (const [namespace, own] of groupBy(onNode, (entry) => entry.namespace))
+    for (const [namespace, own] of Map.groupBy(onNode, (entry) => entry.namespace))
       shares.set(`${node} ${namespace}`, partsOf(own));
   }
   return shares;

@@ -1,6 +1,5 @@
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import { DAY_MS } from '../../shared/plumbing/durations.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { once } from '../../shared/plumbing/once.ts';
 import type { LabelSet } from '../../shared/quota/ledger/label-sets.ts';
 import { OBSERVED_NAMESPACE } from '../../shared/quota/ledger/observed-namespace.ts';
@@ -93,7 +92,7 @@ export async function* readUsage(
   // The part that can change is read first, while the meter is still where the list of quotas showed it.
   const { entries, labelSets } = await readLatest(reader, quota, open, shared);
   if (open > start) yield* eachRecord(reader.store, METER_DAY, quota, { start, end: open - 1 });
-  for (const ofDay of groupBy(entries, ({ from }) => METER_DAY.dateOf(from)).values())
+  for (const ofDay of Map.groupBy(entries, ({ from }) => METER_DAY.dateOf(from)).values())
     yield { entries: ofDay, labelSets };
 }
 

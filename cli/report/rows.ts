@@ -1,5 +1,4 @@
 import { installationCurrency } from '../../shared/deployment/currency.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import type { Reader } from '../../shared/quota/meter/stretches.ts';
 import { type Charge, type Collector, readCharges } from './charges.ts';
 import { type Days, isWithin } from './days.ts';
@@ -123,7 +122,7 @@ export async function buildReport(
       if (named !== undefined) for (const { quota } of charge.owners) charged.add(quota);
     },
   };
-  for (const ofCluster of groupBy(quotas, ({ clusterName }) => clusterName).values())
+  for (const ofCluster of Map.groupBy(quotas, ({ clusterName }) => clusterName).values())
     await readCharges(reader, ofCluster, { ...days, named }, [whole, rows, overlaps, ...parents, ...more]);
 
   const matters = ({ quota }: MeteredQuota): boolean => named === undefined || quota === named || charged.has(quota);

@@ -4,7 +4,6 @@ import { PODS, pathOf } from '../../shared/kubernetes/addresses.ts';
 import { hasStatus, type Kube, type Page } from '../../shared/kubernetes/client.ts';
 import { parseQuantity, toMilli, ZERO } from '../../shared/kubernetes/quantity.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { isReleasable, type Waiter, waiterOf } from '../../shared/quota/accounting/waiters.ts';
 import type { Member } from '../../shared/quota/ledger/ledger.ts';
 import type { ObservedObject } from '../../shared/quota/ledger/observed-objects.ts';
@@ -103,8 +102,8 @@ function quotasIn(name: string, status: QuotaStatus, limits: readonly Limit[]): 
 
 /** The pods of a group whose size neither they nor the status state are planned singly. */
 function queuesOf(waiters: readonly Waiter[], quotas: readonly QueueQuota[], listed: readonly WaitingPod[]): Queue[] {
-  return [...groupBy(waiters, ({ namespace }) => namespace)].map(([namespace, own]) => {
-    const groups = [...groupBy(own, ({ group }) => group && groupIdOf(group))].flatMap(([id, [first]]) => {
+  return [...Map.groupBy(waiters, ({ namespace }) => namespace)].map(([namespace, own]) => {
+    const groups = [...Map.groupBy(own, ({ group }) => group && groupIdOf(group))].flatMap(([id, [first]]) => {
       if (id === undefined || first?.group === undefined) return [];
       const name = describeGroup(first.group);
       const size = listed.find((each) => each.namespace === namespace && each.group?.name === name)?.group?.size;

@@ -3,7 +3,6 @@ import * as z from 'zod';
 import { API_VERSION } from '../../shared/deployment/kubernetes-names.ts';
 import { NAMESPACES, pathOf } from '../../shared/kubernetes/addresses.ts';
 import { hasStatus, type Kube } from '../../shared/kubernetes/client.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { type Limit, limitsOf } from '../../shared/quota/spec/limits.ts';
 import { saysOff } from '../../shared/quota/spec/quota.ts';
 import { templateOf } from '../../shared/quota/spec/quota-template.ts';
@@ -123,7 +122,7 @@ async function readGroups(
     });
   }
   const whole = ofAllQuotas && namespaces.length > FEW_NAMESPACES ? await list() : undefined;
-  const found = whole && groupBy(whole, ({ namespace }) => namespace);
+  const found = whole && Map.groupBy(whole, ({ namespace }) => namespace);
   const read = async (name: string) => [name, found ? (found.get(name) ?? []) : await list(name)] as const;
   return new Map(await pMap(namespaces, read, { concurrency: CONCURRENT_LISTS }));
 }

@@ -1,5 +1,3 @@
-import { groupBy } from '../../shared/plumbing/group-by.ts';
-
 type Member = { name: string; parent?: string | undefined };
 
 /** `lasts` says, for each level below the root, whether the quota on the way there is its parent's last child. */
@@ -11,7 +9,7 @@ export type TreeNode<Quota> = { quota: Quota; lasts: readonly boolean[] };
  */
 export function inTreeOrder<Quota extends Member>(quotas: readonly Quota[], root?: string): TreeNode<Quota>[] {
   const byName = new Map(quotas.map((quota) => [quota.name, quota]));
-  const children = groupBy(quotas, ({ parent }) => parent);
+  const children = Map.groupBy(quotas, ({ parent }) => parent);
   const nodes = new Map<string, TreeNode<Quota>>();
 
   function topOf(start: Quota): Quota {

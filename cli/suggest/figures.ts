@@ -5,7 +5,6 @@ import type { Kube } from '../../shared/kubernetes/client.ts';
 import type { Quantity } from '../../shared/kubernetes/quantity.ts';
 import { resourceListSchema } from '../../shared/kubernetes/resource-list.ts';
 import { readFields } from '../../shared/plumbing/field-error.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { canonicalKey } from '../../shared/quota/spec/keys.ts';
 import { readFootprint } from '../../shared/quota/usage/counted-kinds.ts';
 import { maxByKey, sumByKey, type Usage } from '../../shared/quota/usage/footprint.ts';
@@ -52,7 +51,7 @@ export async function readFigures(kube: Kube, names: readonly string[], now: num
     Promise.all(MEASURED.filter((plural) => plural !== 'pods').map(readUsage)),
   ]);
   const byNamespace = <Item extends { namespace: string }>(items: Item[]): Map<string, Item[]> =>
-    groupBy(items, ({ namespace }) => namespace);
+    Map.groupBy(items, ({ namespace }) => namespace);
   const [workloads, quotas, objects] = [
     byNamespace(running.workloads),
     byNamespace(native),

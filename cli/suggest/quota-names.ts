@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 
 const DIGEST_LENGTH = 6;
 
@@ -10,7 +9,7 @@ export function plainName(value: string): string {
 
 /** A different name for each value. */
 export function quotaNames(values: readonly string[]): Map<string, string> {
-  const alike = groupBy(values, plainName);
+  const alike = Map.groupBy(values, plainName);
   const digest = (value: string): string => createHash('sha256').update(value).digest('hex').slice(0, DIGEST_LENGTH);
   return new Map(
     values.map((value) => {

@@ -4,7 +4,6 @@ import { pathOf, TENANT_QUOTAS } from '../../shared/kubernetes/addresses.ts';
 import { hasStatus, type Kube } from '../../shared/kubernetes/client.ts';
 import { NAMESPACE_NAME_LABEL } from '../../shared/kubernetes/namespace-exclusion.ts';
 import { labelOf } from '../../shared/kubernetes/selector.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { templateOf } from '../../shared/quota/spec/quota-template.ts';
 import { type Namespace, readNamespaces } from '../cluster/list.ts';
 import { readTemplates } from '../cluster/templates.ts';
@@ -50,7 +49,9 @@ function whyNotReplace(name: string, existing: Existing): string | undefined {
 
 function noSuchLabel(label: string, namespaces: readonly Namespace[]): string {
   const keys = namespaces.flatMap(({ labels }) => Object.keys(labels)).filter((key) => key !== NAMESPACE_NAME_LABEL);
-  const commonest = [...groupBy(keys, (key) => key)].sort(([, a], [, b]) => b.length - a.length).map(([key]) => key);
+  const commonest = [...Map.groupBy(keys, (key) => key)]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .map(([key]) => key);
   return `no namespace has the label ${label}${keys.length > 0 ? `. The labels in use are ${some(commonest)}` : ''}`;
 }
 
@@ -88,7 +89,7 @@ async function templateDocuments(
 ): Promise<string[]> {
   const { existing, note, headroom } = setting;
   const { name, yaml, namePrefix, apart, parentOf } = draftTemplate(tenants, setting);
-  const parents = [...groupBy(tenants, ({ value }) => parentOf.get(value))].flatMap(([parent, own]) =>
+  const parents = [...Map.groupBy(tenants, ({ value }) => parentOf.get(value))].flatMap(([parent, own]) =>
     parent === undefined
       ? []
       : quotaDocument(
@@ -116,7 +117,7 @@ async function templateDocuments(
 export async function suggest(kube: Kube, options: SuggestOptions): Promise<Suggestion> {
   const { label, parentLabel } = options;
   const namespaces = (await readNamespaces(kube)).filter(({ name }) => !SYSTEM_NAMESPACES.includes(name));
-  const byValue = groupBy(namespaces, ({ labels }) => labelOf(labels, label));
+  const byValue = Map.groupBy(namespaces, ({ labels }) => labelOf(labels, label));
   const labelled = namespaces.filter(({ labels }) => labelOf(labels, label) !== undefined);
   if (labelled.length === 0) return { yaml: '', notes: [noSuchLabel(label, namespaces)] };
   if (parentLabel !== undefined && namespaces.every(({ labels }) => labelOf(labels, parentLabel) === undefined))

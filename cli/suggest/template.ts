@@ -2,7 +2,6 @@
 
 import { parseQuantity } from '../../shared/kubernetes/quantity.ts';
 import { isObjectName, labelOf } from '../../shared/kubernetes/selector.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { MAX_OVERRIDES, TEMPLATE_KIND } from '../../shared/quota/spec/quota-template.ts';
 import { MAX_KEYS } from '../../shared/quota/spec/tenant-quota.ts';
 import type { Namespace } from '../cluster/list.ts';
@@ -48,7 +47,7 @@ function usualLimits(sizes: readonly Hard[], tenants: readonly Tenant[]): Hard {
 
 /** The value of the parent's label that most of a tenant's namespaces have. */
 function parentValueOf({ value, namespaces }: Tenant, { parentLabel, note }: Options): string | undefined {
-  const votes = [...groupBy(namespaces, ({ labels }) => labelOf(labels, parentLabel))];
+  const votes = [...Map.groupBy(namespaces, ({ labels }) => labelOf(labels, parentLabel))];
   const [chosen] = votes.filter(([vote]) => vote !== undefined).sort(([, a], [, b]) => b.length - a.length)[0] ?? [];
   if (chosen === undefined) note(`${value}: its namespaces have no label ${parentLabel}, so it gets no parent`);
   else if (votes.length > 1) {

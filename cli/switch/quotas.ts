@@ -10,7 +10,6 @@ import type { LabelSelector } from '../../shared/kubernetes/selector.ts';
 import { labelSelectorSchema } from '../../shared/kubernetes/selector-schema.ts';
 import { mapConcurrently } from '../../shared/plumbing/concurrency.ts';
 import { describeFault } from '../../shared/plumbing/describe-fault.ts';
-import { groupBy } from '../../shared/plumbing/group-by.ts';
 import { saysOff } from '../../shared/quota/spec/quota.ts';
 import { templateOf } from '../../shared/quota/spec/quota-template.ts';
 import { withoutTokens } from '../../shared/quota/spec/webhook.ts';
@@ -118,7 +117,7 @@ export async function writeAll<Item>(
       (fault) => (hasStatus(fault, 404) ? [] : [{ item, cause: describeFault(fault), status: fault?.status }]),
     );
   const failures = (await mapConcurrently(items, attempt, CONCURRENT_WRITES)).flat();
-  const problems = [...groupBy(failures, ({ status }) => status).values()].map((group) =>
+  const problems = [...Map.groupBy(failures, ({ status }) => status).values()].map((group) =>
     printable(withoutTokens(`Cannot ${verb} ${some(group.map(({ item }) => nameOf(item)))}: ${group[0]?.cause}`)),
   );
   return { failed: failures.map(({ item }) => item), problems };

@@ -3,7 +3,6 @@
 import { toMilli } from '../../../shared/kubernetes/quantity.ts';
 import { mapConcurrently } from '../../../shared/plumbing/concurrency.ts';
 import { DAY_MS } from '../../../shared/plumbing/durations.ts';
-import { groupBy } from '../../../shared/plumbing/group-by.ts';
 import type { Context } from '../../../shared/quota/ledger/context.ts';
 import { readSpendingNow } from '../../../shared/quota/ledger/settle.ts';
 import { budgetsAmong } from '../../../shared/quota/limits/budget.ts';
@@ -86,7 +85,7 @@ export function collectBudgets(days: Days): BudgetCollector {
       const now = context.now();
       const chosen = [...accounts.values()].filter(({ quota }) => matter(quota));
       const isCurrent = ({ budget }: Account): boolean => isWithin(days, dayAt(budget.timeZone, now));
-      const byLedger = groupBy(chosen, ({ ledger }) => ledger);
+      const byLedger = Map.groupBy(chosen, ({ ledger }) => ledger);
       const all = await mapConcurrently(byLedger, async ([ledger, own]) => {
         const figures = own.some(isCurrent) ? await readSpendingNow(context, ledger) : undefined;
         // In Warn mode a quota is measured against every budget of its ledger.

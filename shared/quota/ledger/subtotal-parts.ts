@@ -2,7 +2,6 @@
 // part again when a hold and an object have the same name.
 
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
-import { groupBy } from '../../plumbing/group-by.ts';
 import { type ScopedUsage, scopedUsageAt, sumByScope } from '../usage/scoped-usage.ts';
 import { type Context, thresholdsOf } from './context.ts';
 import { type Following, flowsOf, readScopesOf } from './flows.ts';
@@ -43,7 +42,7 @@ async function sumParts(
   following: Following | undefined,
 ): Promise<Omit<Reading, 'objects'>> {
   const counted = objects.filter(({ footprint }) => footprint !== undefined || following !== undefined);
-  const byPart = [...groupBy(counted, (object) => (digits === 0 ? WHOLE : nameTagOf(object).slice(0, digits)))];
+  const byPart = [...Map.groupBy(counted, (object) => (digits === 0 ? WHOLE : nameTagOf(object).slice(0, digits)))];
   const usagesOf = (own: readonly ObservedObject[]): ScopedUsage[] =>
     sumByScope(own.flatMap(({ footprint }) => (footprint ? scopedUsageAt(footprint, now) : [])));
   const parts = new Map(byPart.map(([prefix, own]) => [prefix, usagesOf(own)]));

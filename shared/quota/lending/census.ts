@@ -1,7 +1,6 @@
 // Divides what some ledgers count into borrowers that can be deleted, and everything else.
 
 import { hash } from 'node:crypto';
-import { groupBy } from '../../plumbing/group-by.ts';
 import { usagesIn } from '../ledger/figures.ts';
 import type { Hold } from '../ledger/holds.ts';
 import type { ObservedObject } from '../ledger/observed-objects.ts';
@@ -55,7 +54,7 @@ export function borrowersAmong(objects: readonly ObservedObject[], now: number):
   const pods = objects.filter((pod) => isRunningBorrower(pod) && !isLeaving(pod, now));
   const tagOf = ({ cluster, namespace, uid, footprint }: ObservedObject): string =>
     shortTagOf(cluster, namespace, /* rule: group-goes-whole */ footprint?.group ? groupIdOf(footprint.group) : uid);
-  return [...groupBy(pods, tagOf)].map(([tag, own]) => {
+  return [...Map.groupBy(pods, tagOf)].map(([tag, own]) => {
     const { cluster, namespace } = own[0] as ObservedObject;
     const since = own.reduce((last, { footprint }) => Math.max(last, footprint?.run?.from ?? Number.MAX_VALUE), 0);
     return { cluster, namespace, tag, pods: own, since };
@@ -108,7 +107,7 @@ export function takeCensus(
   wanted: ReadonlySet<string>,
   now: number,
 ): Census {
-  const holds = groupBy(
+  const holds = Map.groupBy(
     accounts.flatMap((account) => account.holds),
     namespacePartition,
   );

@@ -1,7 +1,6 @@
 // Decides which owners are owed room, and which borrowers are deleted for them. It is a pure function of what was read.
 
 import { highestPassing } from '../../plumbing/bisect.ts';
-import { groupBy } from '../../plumbing/group-by.ts';
 import type { NamespacePlace } from '../ledger/places.ts';
 import { shortfallsIn } from '../limits/check-limits.ts';
 import { isRecallOf, type Recall } from '../limits/recall.ts';
@@ -165,7 +164,7 @@ export function planRecalls({ claims, objects, borrowers, now }: Survey): Map<Cl
   }
 
   // A recall that has begun goes first, so that the room which is on its way goes to the owner that it was meant for.
-  const byAge = groupBy(claims, (claim) => earlier.get(claim) !== undefined);
+  const byAge = Map.groupBy(claims, (claim) => earlier.get(claim) !== undefined);
   const recalls = new Map<Claim, Recall>();
   for (const claim of [...(byAge.get(true) ?? []), ...(byAge.get(false) ?? [])]) {
     const recall = recallFor(claim);

@@ -1,6 +1,5 @@
 // Whose turn it is: by priority, then the quota with the lowest share of what it competes for, and then oldest first.
 
-import { groupBy } from '../../plumbing/group-by.ts';
 import { releaseOf } from '../accounting/waiters.ts';
 import { usagesIn } from '../ledger/figures.ts';
 import { namespacePartition } from '../ledger/places.ts';
@@ -89,7 +88,7 @@ export class FairOrder {
           .sort(),
       );
     // Every cluster of a fleet must come to the same order.
-    for (const [, alike] of [...groupBy(queues, ledgersOf)].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    for (const [, alike] of [...Map.groupBy(queues, ledgersOf)].sort(([a], [b]) => (a < b ? -1 : 1))) {
       const own = new Party(1, alike.map(namespacePartition));
       const lane: Lane = { quotas: bindingQuotas(alike[0] as Queue), own, units: [], contests: new Map() };
       for (const queue of alike) this.#lanes.set(queue, lane);
@@ -150,7 +149,7 @@ export class FairOrder {
 
   /** Puts units in line. */
   add(units: readonly Unit[]): void {
-    for (const [lane, own] of groupBy(units, ({ queue }) => this.#lanes.get(queue) as Lane))
+    for (const [lane, own] of Map.groupBy(units, ({ queue }) => this.#lanes.get(queue) as Lane))
       lane.units = [...lane.units, ...own].sort((a, b) => this.#compare(b, a));
   }
 

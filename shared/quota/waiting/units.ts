@@ -1,6 +1,5 @@
 // Divides a namespace's gated pods into units, each of which is released whole: one pod, or the pods of a group.
 
-import { groupBy } from '../../plumbing/group-by.ts';
 import { releaseOf, type Waiter } from '../accounting/waiters.ts';
 import { type Group, groupIdOf, kindOfGroup } from '../usage/kinds/pod-group.ts';
 import type { Change } from '../usage/scoped-usage.ts';
@@ -105,7 +104,7 @@ export function unitsOf(queue: Queue, clock: Clock): Units {
   const waiters = [...new Map(entries.map((waiter) => [waiter.uid, waiter])).values()].sort(oldestFirst);
 
   const singles = new Set<Waiter>();
-  for (const [id, pods] of groupBy(waiters, ({ group }) => group && groupIdOf(group))) {
+  for (const [id, pods] of Map.groupBy(waiters, ({ group }) => group && groupIdOf(group))) {
     const progress = /* rule: group-is-one-unit */ id === undefined ? undefined : queue.groups.get(id);
     const found = progress && unitOfGroup(queue, pods as readonly Waiter[] as Pods, progress, clock);
     if (typeof found === 'object') add(found);
