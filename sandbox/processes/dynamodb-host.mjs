@@ -38,6 +38,12 @@ const isCheckout = existsSync(new URL('../../functions', import.meta.url));
  * @type {Server}
  */
 const dynalite = isCheckout ? load('dynalite')({ ...atOnce, path }) : load('../../dist/package/dynalite.cjs')(atOnce);
+if (isCheckout) {
+  // dynalite ends a query with its iterator's `return`, which Level does not have. An iterator that stays open keeps
+  // every later version of every item in memory.
+  const { prototype } = createRequire(load.resolve('dynalite'))('abstract-level').AbstractValueIterator;
+  prototype.return = prototype.close;
+}
 /** @type {Settings} */
 let settings;
 
