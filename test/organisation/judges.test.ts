@@ -111,6 +111,21 @@ test('a job that is too large to be a group may run in part, and room may be kep
   expect(kindsIn(...day(4))).toEqual(expect.arrayContaining(['room-kept-in-vain', 'group-started-in-part']));
 });
 
+test('a job may have started in part if it was too large under quotas that could still be in force', () => {
+  const department = (seconds: number, cpu: number): Change =>
+    change(seconds, quota('department', { hard: { [CPU]: cpu } }), 'MODIFIED');
+  const day = (...rests: Reading[]): Entry[] => [
+    ...[department(1, 3), reading(2), department(3, 4), ...rests],
+    change(5, group('a', 'a', 4)),
+    ...[0, 1, 2, 3].map((index) => change(6, pod(`a${index}`, 'a', 1, GATED, 'a'))),
+    change(7, pod('a0', 'a', 1, {}, 'a'), 'MODIFIED'),
+    change(8, pod('other', 'b', 3)),
+    reading(9),
+  ];
+  expect(kindsIn(...day())).toEqual([]);
+  expect(kindsIn(...day(reading(4)))).toEqual(['group-started-in-part']);
+});
+
 test('a job must have finished by the end of the day, unless it can never fit', () => {
   const closing = reading(2, { closing: true });
   expect(kindsIn(change(1, group('small', 'a', 4)), closing)).toEqual(['job-never-finished']);

@@ -39,6 +39,7 @@ export function startRecorder({ dir, tools, kubeconfig }: Sandbox): Recorder {
 
   function record(entry: Entry): void {
     appendFileSync(file, `${JSON.stringify(entry, (key, value) => (key === 'managedFields' ? undefined : value))}\n`);
+    if (entry.type === 'reading') cluster.noteRest();
     if (!isChange(entry)) return;
     cluster.apply(entry);
     for (const listener of listeners) listener(entry);

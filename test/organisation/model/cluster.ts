@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { hasFinished, isGated, isTrue, matches } from './pods.ts';
 import type { Change, Job, Namespace, Node, Pod, Quota, Watched } from './recording.ts';
 
@@ -10,15 +11,36 @@ export class Cluster {
   readonly nodes = new Map<string, Node>();
   /** The uids of the pods that have had Bursar's gate. */
   readonly everGated = new Set<string>();
+  /** The earlier sets of quotas since the last rest. An edit takes a while, so Bursar may have acted on any of them. */
+  private earlierQuotas: Map<string, Quota>[] = [];
+  /** By the uid of a Job, the quotas that Bursar may have had in force when it released the Job's first pod. */
+  private readonly quotasAtStart = new Map<string, Map<string, Quota>[]>();
 
   apply({ type, object }: Change): void {
     const { pods, jobs, quotas, namespaces, nodes } = this;
     const byKind = { Pod: pods, Job: jobs, TenantQuota: quotas, Namespace: namespaces, Node: nodes };
     const objects: Map<string, Watched> = byKind[object.kind];
     const { namespace, uid, name } = object.metadata;
+    if (
+      object.kind === 'TenantQuota' &&
+      (type === 'DELETED' || !isDeepStrictEqual(quotas.get(name)?.spec, object.spec))
+    )
+      this.earlierQuotas.push(new Map(quotas));
     if (type === 'DELETED') objects.delete(namespace ? uid : name);
     else objects.set(namespace ? uid : name, object);
     if (object.kind === 'Pod' && isGated(object)) this.everGated.add(uid);
+    const job = object.kind === 'Pod' && !isGated(object) ? this.jobOf(object)?.metadata.uid : undefined;
+    if (job && !this.quotasAtStart.has(job)) this.quotasAtStart.set(job, [...this.earlierQuotas, new Map(quotas)]);
+  }
+
+  /** Every edit so far is in force. */
+  noteRest(): void {
+    this.earlierQuotas = [];
+  }
+
+  /** This cluster with each set of quotas under which a Job may have started. */
+  atStartOf({ metadata }: Job): Cluster[] {
+    return (this.quotasAtStart.get(metadata.uid) ?? []).map((quotas) => Object.assign(new Cluster(), this, { quotas }));
   }
 
   /** The quotas that select a namespace themselves. */

@@ -11,6 +11,8 @@ export type Figure = {
   account: Account;
   when: Span;
   seconds: Map<string, number>;
+  /** How many rows of a report it adds up, each of which is rounded. */
+  rows?: number;
   periodStart?: number;
   nodes?: Selector;
 };
@@ -47,7 +49,7 @@ export function figuresOfReport(history: History, { by, from, to, rows, parents 
   const specsOf = (quota: string): QuotaSpec[] => specsIn(history, quota);
   const teams = teamsIn(history);
   const figure = (account: Account, own: readonly ReportRow[]): Figure => {
-    return { account, when: { from, to }, seconds: secondsIn(own, KEYS) };
+    return { account, when: { from, to }, seconds: secondsIn(own, KEYS), rows: own.length };
   };
 
   if (by === 'quota') {

@@ -10,8 +10,8 @@ import type { Finding, Judgement } from './finding.ts';
 import type { History, Moment } from './history.ts';
 import { amountOf, sum } from './pods.ts';
 
-/** Hours have four decimals, and a figure can be the sum of two rows. */
-const ROUNDING_SECONDS = 0.75;
+/** Hours have four decimals. */
+const ROUNDING_SECONDS = 0.375;
 const ACCURACY = 0.01;
 /** Before anything ran. */
 const DAWN = { from: 0, to: 0 };
@@ -19,6 +19,11 @@ const DAWN = { from: 0, to: 0 };
 /** How far a value is above a range and its margin. It is negative below them. */
 function excess(value: number, { low, high }: Range, margin: number): number {
   return Math.min(0, value - low + margin) + Math.max(0, value - high - margin);
+}
+
+/** A budget's figure is rounded once at each of two readings, and that of a report once in each of its rows. */
+function roundingOf({ rows = 0 }: Figure): number {
+  return ROUNDING_SECONDS * Math.max(2, rows);
 }
 
 function rangeText({ low, high }: Range): string {
@@ -32,7 +37,7 @@ function judgeGrowth(history: History, figure: Figure, key: string, earlier: Fig
   const span = { from: since.from, to: when.to };
   const low = secondsOf(history, share, key, { from: since.to, to: when.from }, 'low');
   const high = secondsOf(history, share, key, span, 'high');
-  const seconds = excess(now - before, { low, high }, ROUNDING_SECONDS);
+  const seconds = excess(now - before, { low, high }, roundingOf(figure));
   if (seconds === 0) return { findings: [], cases: Number(low > 0) };
   const growth = `went from ${before.toFixed(1)} to ${now.toFixed(1)} seconds of ${key}`;
   const paused = history.pauses.some(({ at, until }) => at < span.to && span.from < until)
@@ -60,7 +65,7 @@ function judgeTotal(history: History, figure: Figure, key: string): Finding[] {
     const span = { from: start.from, to: Math.min(end.to, when.to) };
     return (share(run, span).high > 0 ? amountOf(pod.spec, key) * doubtMs : 0) / 1000;
   });
-  const margin = ROUNDING_SECONDS + Math.max(ACCURACY * high, Math.hypot(...doubts));
+  const margin = roundingOf(figure) + Math.max(ACCURACY * high, Math.hypot(...doubts));
   const metered = figure.seconds.get(key) ?? 0;
   const seconds = excess(metered, { low, high }, margin);
   if (seconds === 0) return [];

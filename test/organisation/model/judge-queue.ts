@@ -32,9 +32,10 @@ function judgePartialGroups(cluster: Cluster): Finding[] {
   return partial.flatMap((job): Finding[] => {
     const pods = cluster.podsOf(job);
     const waiting = pods.filter(isGated);
-    // Only the queue promises a whole group. One that can never fit goes singly, and a replacement may have to wait.
+    // Only the queue promises a whole group. One that can never fit starts singly, and a replacement may have to wait.
     const queued = waiting.length > 0 && pods.every(({ metadata }) => cluster.everGated.has(metadata.uid));
-    if (!queued || job.status.failed || canNeverFit(cluster, job)) return [];
+    const wentSingly = [cluster, ...cluster.atStartOf(job)].some((each) => canNeverFit(each, job));
+    if (!queued || job.status.failed || wentSingly) return [];
     const lacking = obstacles(cluster, waiting);
     const isDeadlock =
       fullLimits(cluster, waiting, cluster.charged()).length > 0 && fullLimits(cluster, pods, others).length === 0;

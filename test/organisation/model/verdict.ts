@@ -26,6 +26,7 @@ export function judgeDay(entries: readonly Entry[]): Verdict {
     if (reading.unrest.length > 0) unrest.push({ kind: 'never-at-rest', evidence: reading.unrest.join('; ') });
     guarantees.push(judgeGuarantees(cluster, reading.answers));
     queue.push(judgeQueue(cluster, reading.closing));
+    cluster.noteRest();
     figures.push(...reading.reports.flatMap((each) => figuresOfReport(history, each)), ...figuresOfBudgets(cluster));
   }
   const limits = judgeLimits(rounds);
