@@ -1,3 +1,4 @@
+import { LONGEST_UNRECORDED_MS } from '../../shared/quota/usage/timeline.ts';
 import { some } from '../doctor/finding.ts';
 import { twoDecimals } from '../hours.ts';
 import { type Charge, type Collector, isFromEarlierRelease } from './charges.ts';
@@ -8,13 +9,19 @@ import { type Amounts, unpricedGibHours } from './sums.ts';
 /** The audit records every quarter of an hour, so a meter that is this far behind has stopped. */
 const OVERDUE_MS = 2 * 3600_000;
 
+/** A cluster that is removed just after its quotas never records their last minutes, but they stop changing. */
+function mayStillChange(quota: MeteredQuota, days: Days, now: number): boolean {
+  const deleted = quota.deleted.filter(({ until }) => now - until < LONGEST_UNRECORDED_MS);
+  return isStillRecording({ ...quota, deleted }, days);
+}
+
 export function isFinal(quotas: readonly MeteredQuota[], days: Days, now: number): boolean {
-  return now >= endEverywhere(days) && !quotas.some((quota) => isStillRecording(quota, days));
+  return now >= endEverywhere(days) && !quotas.some((quota) => mayStillChange(quota, days, now));
 }
 
 export function overdueNotes(quotas: readonly MeteredQuota[], days: Days, now: number): string[] {
   if (now < endEverywhere(days) + OVERDUE_MS) return [];
-  const late = new Set(quotas.filter((quota) => isStillRecording(quota, days)).map((each) => each.clusterName));
+  const late = new Set(quotas.filter((quota) => mayStillChange(quota, days, now)).map((each) => each.clusterName));
   if (late.size === 0) return [];
   return [`The period is over, but these clusters have not recorded all of it: ${some([...late])}. Run bursar doctor.`];
 }

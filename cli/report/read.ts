@@ -3,9 +3,16 @@ import { DAY_MS } from '../../shared/plumbing/durations.ts';
 import { once } from '../../shared/plumbing/once.ts';
 import type { LabelSet } from '../../shared/quota/ledger/label-sets.ts';
 import { OBSERVED_NAMESPACE } from '../../shared/quota/ledger/observed-namespace.ts';
-import { QUOTA_RECORD, type QuotaName, type QuotaRecord } from '../../shared/quota/ledger/quota-record.ts';
+import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { METERED_CLUSTER } from '../../shared/quota/meter/clusters.ts';
 import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
+import {
+  allOf,
+  type Namesakes,
+  namesakesAmong,
+  readDeleted,
+  readNamesakes,
+} from '../../shared/quota/meter/namesakes.ts';
 import {
   type DayEntry,
   eachRecord,
@@ -18,8 +25,8 @@ import { type Reader, type Sources, storedSources } from '../../shared/quota/met
 import { query, queryReadable, type StoreReader } from '../../shared/quota/table/store.ts';
 import { type Days, endEverywhere, windowAround } from './days.ts';
 
-/** A deleted quota has no `record`. A new one has nothing recorded yet, and its `recordedUntil` is 0. */
-export type MeteredQuota = QuotaName & { record?: QuotaRecord; recordedUntil: number };
+/** A new quota has nothing recorded yet, and its `recordedUntil` is 0. */
+export type MeteredQuota = Namesakes & { recordedUntil: number };
 
 /** A quota's entries of one day in UTC. `labelSets` are those that the table may not have yet. */
 export type UsageOfDay = { entries: readonly DayEntry[]; labelSets?: readonly LabelSet[] };
@@ -30,11 +37,11 @@ const ATTEMPTS = 4;
 const NAMESPACES_AT_ONCE = 48;
 
 async function listQuotas({ store }: Reader, clusterName: string): Promise<MeteredQuota[]> {
-  const records = new Map((await query(store, QUOTA_RECORD, clusterName)).map((each) => [each.quota, each]));
+  const names = namesakesAmong(await query(store, QUOTA_RECORD, clusterName), await readDeleted(store, clusterName));
   const meters = new Map((await query(store, METER, clusterName)).map((each) => [each.quota, each.recordedUntil]));
-  return [...new Set([...records.keys(), ...meters.keys()])]
+  return [...new Set([...names.keys(), ...meters.keys()])]
     .sort()
-    .map((quota) => ({ clusterName, quota, record: records.get(quota), recordedUntil: meters.get(quota) ?? 0 }));
+    .map((quota) => ({ clusterName, quota, deleted: [], ...names.get(quota), recordedUntil: meters.get(quota) ?? 0 }));
 }
 
 /** For a report of every quota, which reads all namespaces in a few requests in place of one for each. */
@@ -53,8 +60,10 @@ export function sourcesOfCluster(store: StoreReader): Sources {
 }
 
 /** Whether the meter may still add to what a quota used on these days. */
-export function isStillRecording({ record, recordedUntil }: MeteredQuota, days: Days): boolean {
-  return record !== undefined && (recordedUntil || (record.timeline?.[0]?.at ?? 0)) < endEverywhere(days);
+export function isStillRecording(quota: MeteredQuota, days: Days): boolean {
+  return allOf(quota).some(
+    ({ timeline, until }) => (quota.recordedUntil || (timeline[0]?.at ?? 0)) < Math.min(until, endEverywhere(days)),
+  );
 }
 
 /** What is recorded from the day of `start` on, and what the quota's pods have used since. */
@@ -65,16 +74,16 @@ async function readLatest(
   shared: Sources,
 ): Promise<Required<UsageOfDay>> {
   const { store } = reader;
-  let [{ record, recordedUntil: meter }, sources] = [listed, shared];
+  let [namesakes, meter, sources]: [Namesakes, number, Sources] = [listed, listed.recordedUntil, shared];
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
     const recorded = await readRecords(store, METER_DAY, listed, { start, end: Math.max(start, reader.now()) });
     // A day is written before the meter, so it can be ahead.
     const until = recorded.reduce((latest, day) => Math.max(latest, day.recordedUntil), meter);
-    const { entries = [], labelSets = [] } = record ? await measureUnrecorded(reader, record, until, sources) : {};
+    const { entries, labelSets } = await measureUnrecorded(reader, namesakes, until, sources);
     // Once the audit has recorded a pod that has gone, it forgets it. The pod would then be in neither part.
     meter = await readRecordedUntil(store, listed);
     if (meter <= until) return { entries: [...recorded.flatMap((day) => day.entries), ...entries], labelSets };
-    [record, sources] = [await store.get(QUOTA_RECORD, listed), storedSources(store)];
+    [namesakes, sources] = [await readNamesakes(store, listed), storedSources(store)];
   }
   throw new Error(`The records of ${listed.quota} in ${listed.clusterName} keep changing. Try again in a minute.`);
 }

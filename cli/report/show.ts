@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { installationResources } from '../../shared/deployment/resource-names.ts';
 import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
+import { FORMER_MEMBER } from '../../shared/quota/ledger/former-member.ts';
 import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { systemContext } from '../../shared/quota/ledger/system-context.ts';
 import { listClustersSince } from '../../shared/quota/meter/clusters.ts';
@@ -27,7 +28,7 @@ export type ReportOptions = DayOptions & {
 
 /** Every cluster that has a quota or has been metered. One that has left the config still has its spending. */
 async function findClusters(table: string): Promise<string[]> {
-  const clusters = await findPartitions(table, [METER, QUOTA_RECORD]);
+  const clusters = await findPartitions(table, [METER, QUOTA_RECORD, FORMER_MEMBER]);
   if (clusters === undefined) throw new Error('It is too large to search. Name the clusters with --cluster');
   return clusters;
 }

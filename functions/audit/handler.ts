@@ -7,7 +7,6 @@ import { reconcileProfilesWebhook } from '../../shared/profiles/webhook.ts';
 import { reconcileCluster } from '../../shared/quota/reconcile/audit.ts';
 import type { Connections } from '../../shared/quota/reconcile/connect.ts';
 import { removeStrays } from '../../shared/quota/reconcile/strays.ts';
-import { forgetUnspentMeters } from '../../shared/quota/reconcile/unspent-meters.ts';
 import { deleteLeftovers } from '../../shared/quota/upgrade/leftovers.ts';
 import { isPinRefusal } from '../../shared/quota/webhooks/pin.ts';
 import { listQuotas } from './list-quotas.ts';
@@ -46,10 +45,6 @@ export function createHandler(
         .then((cluster) => deps.templates(deps.contextFor(cluster)))
         .catch((cause: unknown) => templateFaults.push(new Error('The templates were not updated', { cause })));
     const templates = await syncTemplates();
-    await deps
-      .identify()
-      .then((cluster) => forgetUnspentMeters(deps.contextFor(cluster)))
-      .catch((fault: unknown) => telemetry.fault('The meters of deleted quotas were not tidied up', fault));
     const force = relistRequest.safeParse(event).success;
     const outcome = await reconcileCluster(deps, () => listQuotas(connections, deps.validating), force).catch(
       (fault: unknown) => {

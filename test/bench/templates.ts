@@ -111,7 +111,9 @@ async function skipFixedWaits({ store, cluster }: Rig) {
   await pMap(drops, (task) => store.put(TASK, { ...task, dueAt: 0 }), { concurrency: AT_ONCE });
   const former = await query(store, FORMER_MEMBER, cluster.name);
   const aged = (item) => ({ ...item, at: item.at - QUARTER_HOUR_MS });
-  await pMap(former, (item) => store.put(FORMER_MEMBER, aged(item)), { concurrency: AT_ONCE });
+  await pMap(former, (item) => store.put(FORMER_MEMBER, { ...aged(item), timeline: item.timeline.map(aged) }), {
+    concurrency: AT_ONCE,
+  });
   const [record] = await query(store, QUOTA_RECORD, cluster.name);
   const gone = (await query(store, OBSERVED_NAMESPACE, record.cluster)).filter(({ labels }) => labels === undefined);
   await pMap(gone, (item) => store.put(OBSERVED_NAMESPACE, aged(item)), { concurrency: AT_ONCE });

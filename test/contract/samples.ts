@@ -530,7 +530,8 @@ const METER_SHAPES: typeof VARIANTS = [
     BUDGET_TOTAL,
     {
       ...{ clusterName, quota: 'oil', recordedUntil: AT, account: 'fleet/oil', leftAt: AT + 1 },
-      totals: new Map([['0a1b2c3d', { start: AT, amount: 7n, unrecorded: 2n }]]),
+      finalFor: member,
+      totals: new Map([['0a1b2c3d', { start: AT, amount: 7n, ofDeleted: { start: AT, amount: 1n }, unrecorded: 2n }]]),
     },
   ],
   [

@@ -107,7 +107,7 @@ test("what format 2 had recorded, and what it had not, opens whole with each pod
     ]);
   }
   await expectWhole();
-  await recordSpending(worker, record, NOW, storedSources(worker.store));
+  await recordSpending(worker, { ...record, record, deleted: [] }, NOW, storedSources(worker.store));
   await expectWhole();
 
   // A cluster that had gone before the upgrade can only be found by a scan.

@@ -3,8 +3,9 @@
 import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
 import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { METER_DAY } from '../../shared/quota/meter/records.ts';
-import type { ApiServer, Change, Result } from './api-server.ts';
+import type { ApiServer, Result } from './api-server.ts';
 import { beatEverywhere, expectConvergence, rest } from './convergence.ts';
+import { deletedQuotaHearsOfItsLastPods } from './deleted-quotas.ts';
 import { connectEventPath } from './event-path.ts';
 import { runAuditOf, runEvents } from './functions.ts';
 import type { Spec } from './model.ts';
@@ -12,7 +13,7 @@ import { must } from './must.ts';
 import { pinnedPodsCountOnTheirNodes } from './pinned-pods.ts';
 import { reportedSpending, reportedUsage } from './reports.ts';
 import type { Process } from './scheduler.ts';
-import { addCluster, applyQuotas, expectThat, type Story } from './story.ts';
+import { addCluster, applyQuotas, expectThat, holdBackChanges, type Story } from './story.ts';
 import { CALM, type Weather } from './weather.ts';
 import type { World } from './world.ts';
 
@@ -171,15 +172,6 @@ async function runFor({ world, server, self }: Story, namespace: string, ms: num
   server.remove(server.get('spender'));
 }
 
-/** Gives the changes that `act` makes, of which the event path hears nothing. */
-async function holdBackChanges(world: World, act: () => Promise<void>): Promise<Change[]> {
-  const [changes, forward]: [Change[], World['onChange']] = [[], world.onChange];
-  world.onChange = (_server, change) => void changes.push(change);
-  await act();
-  world.onChange = forward;
-  return changes;
-}
-
 export const CLASS_STORIES: Record<string, (story: Story) => Promise<void>> = {
   async podsCountAgainstTheClassesTheyCouldUse(story) {
     const { world, server, self } = story;
@@ -293,6 +285,8 @@ export const CLASS_STORIES: Record<string, (story: Story) => Promise<void>> = {
     if (Math.abs(seconds - 10) > 1)
       world.scheduler.fail(`No convergence: the parent has spent ${seconds} s, and a pod ran for 10`);
   },
+
+  deletedQuotaHearsOfItsLastPods,
 
   async podThatNeverRanGivesAllBack(story) {
     const { world, server, self } = story;

@@ -663,6 +663,21 @@ const BUDGETS: Mutation[] = [
     edits: [replace('early-ends-stored', 'false')],
     story: 'eventsOfPassingNamespaceComeInAnyOrder',
   },
+  {
+    rule: 'Meter: late events reach a deleted quota',
+    edits: [replace('late-events-reach-deleted-quota', 'false')],
+    story: 'deletedQuotaHearsOfItsLastPods',
+  },
+  {
+    rule: "Meter: a deleted quota's time ends with it",
+    edits: [replace('deleted-quota-ends', 'end')],
+    story: 'deletedQuotaHearsOfItsLastPods',
+  },
+  {
+    rule: "Budgets: a quota has its deleted namesake's unrecorded time",
+    edits: [replace('namesake-inherits-spending', '0n')],
+    story: 'deletedQuotaHearsOfItsLastPods',
+  },
   { rule: 'Meter: a day is recorded once', edits: [replace('day-recorded-once', 'slice.start')], seed: 20 },
   {
     rule: 'Meter: a tombstone stays until its run is recorded',

@@ -3,6 +3,7 @@
 import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
 import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
+import { readNamesakes } from '../../shared/quota/meter/namesakes.ts';
 import { type DayEntry, METER, METER_DAY } from '../../shared/quota/meter/records.ts';
 import { storedSources } from '../../shared/quota/meter/stretches.ts';
 import { budgetFigures } from '../../shared/quota/status/budgets.ts';
@@ -16,12 +17,17 @@ import { toQuota } from './translate.ts';
 /** All that `bursar report` adds up for a quota's name. */
 export async function reportedEntries({ world, name: clusterName }: ApiServer, quota: string): Promise<DayEntry[]> {
   const name = { clusterName, quota };
-  const [record, meter] = [world.table.get(QUOTA_RECORD, name), world.table.get(METER, name)];
+  const meter = world.table.get(METER, name);
   const days = world.table.all(METER_DAY).filter((day) => day.clusterName === clusterName && day.quota === quota);
   const until = Math.max(meter?.recordedUntil ?? 0, ...days.map((day) => day.recordedUntil));
   const onlooker = onlookerOf(world);
-  const recent = record ? await measureUnrecorded(onlooker, record, until, storedSources(onlooker.store)) : undefined;
-  return [...days.flatMap((day) => day.entries), ...(recent?.entries ?? [])];
+  const recent = await measureUnrecorded(
+    onlooker,
+    await readNamesakes(onlooker.store, name),
+    until,
+    storedSources(onlooker.store),
+  );
+  return [...days.flatMap((day) => day.entries), ...recent.entries];
 }
 
 /** Each namespace's cpu times milliseconds. */

@@ -1,6 +1,6 @@
 // A story is a schedule with no faults, in which a user acts and then expects something of the room that is left.
 
-import type { ApiServer } from './api-server.ts';
+import type { ApiServer, Change } from './api-server.ts';
 import { beatEverywhere, expectConvergence } from './convergence.ts';
 import type { EventPath } from './event-path.ts';
 import { connectEventPath } from './event-path.ts';
@@ -19,6 +19,15 @@ export function expectThat({ scheduler }: World, holds: boolean, otherwise: stri
 export async function applyQuotas({ world, server, self }: Story, quotas: Record<string, Spec>): Promise<void> {
   for (const [name, spec] of Object.entries(quotas)) server.apply(name, spec);
   await world.scheduler.sleep(self, 4000);
+}
+
+/** Gives the changes that `act` makes, of which the event path hears nothing. */
+export async function holdBackChanges(world: World, act: () => Promise<void>): Promise<Change[]> {
+  const [changes, forward]: [Change[], World['onChange']] = [[], world.onChange];
+  world.onChange = (_server, change) => void changes.push(change);
+  await act();
+  world.onChange = forward;
+  return changes;
 }
 
 export function addCluster(world: World, name: string): ApiServer {

@@ -189,11 +189,15 @@ test("a deleted quota's webhook and items are removed, and so is a meter that re
   const webhook = `/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/bursar-${name}`;
   expect(await cluster.kube.get(webhook)).toBeUndefined();
   expect(await cluster.read(tenantQuota(name, {}))).toBeUndefined();
-  expect(await kindsLeft()).toEqual(['former', 'ledger', 'task']);
+  expect(await kindsLeft()).toEqual(['former', 'ledger', 'subtotal', 'task']);
 
-  // The empty ledger and the note of the quota's partitions are kept for 15 minutes, so bring their ends forward.
+  // The empty ledger is kept for 15 minutes, and the rest until the meter has recorded it, so bring their ends forward.
   const former = await ledger.store.get(FORMER_MEMBER, { clusterName: cluster.name, member });
-  await ledger.store.put(FORMER_MEMBER, { ...former, at: 0 });
+  await ledger.store.put(FORMER_MEMBER, {
+    ...former,
+    at: 0,
+    timeline: former.timeline.map((facts) => ({ ...facts, at: 0 })),
+  });
   await sandbox.function('audit').run({ relist: true });
   const task = await ledger.store.get(TASK, { clusterName: cluster.name, work: { kind: 'ledger', ledger: member } });
   await ledger.store.put(TASK, { ...task, dueAt: 0 });

@@ -10,6 +10,7 @@ import { prefixesOf } from '../ledger/subtotal-parts.ts';
 import { ContentionError } from '../table/store.ts';
 import { LONGEST_UNRECORDED_MS } from '../usage/timeline.ts';
 import type { ClusterContext } from './cluster-context.ts';
+import { meteredAmong } from './late-runs.ts';
 import { writeObjects } from './observe.ts';
 import { combineStates, observeNamespace } from './observe-namespace.ts';
 import type { QuotaListCache } from './quota-list.ts';
@@ -78,24 +79,25 @@ async function concernedQuotas(
 
 /**
  * Stores one namespace's changes (R1), and says which quotas must recount it. The objects of a namespace that no quota
- * selects are not stored. That is no worse than a lost event, because a namespace is listed whenever its labels change.
+ * selects are stored only for the meter. Leaving out the others is no worse than a lost event, because a namespace is
+ * listed whenever its labels change.
  */
 async function storeChanges(
   context: ClusterContext,
-  records: readonly QuotaRecord[],
+  list: readonly QuotaRecord[],
   changes: NamespaceChanges,
 ): Promise<{ recounts: [QuotaRecord, RecountHints][]; unselected: boolean }> {
   const { store, cluster } = context;
   const { namespace, state, objects } = changes;
   const identity = { cluster: cluster.id, namespace };
+  const records = list.filter((record) => record.cluster === cluster.id);
   if (state !== undefined) await observeNamespace(context, state);
-  let current = records.length === 0 ? undefined : await store.get(OBSERVED_NAMESPACE, identity);
+  let current = await store.get(OBSERVED_NAMESPACE, identity);
   let concerned = await concernedQuotas(context, records, current, changes);
 
-  // No list shows a pod that has gone, so its end is stored even if it has overtaken the event of its namespace.
-  const ended = objects.filter(({ footprint, last }) => (footprint ?? last)?.run?.until !== undefined);
-  if (concerned.length === 0 && records.length > 0 && /* rule: early-ends-stored */ ended.length > 0) {
-    await writeObjects(context, ended);
+  const metered = concerned.length === 0 ? await meteredAmong(context, list, current, objects) : [];
+  if (metered.length > 0) {
+    await writeObjects(context, metered);
     // That event may have been handled meanwhile. A relist finds the pods only through the namespace's item.
     current = (await store.get(OBSERVED_NAMESPACE, identity)) ?? (await refreshNamespace(context, namespace));
     concerned = await concernedQuotas(context, records, current, changes);
@@ -130,12 +132,12 @@ export async function applyChanges(
   const faults = new Map<string, unknown>();
   const note = (namespace: string, fault: unknown): void => void faults.set(namespace, fault);
   // A quota that this list misses has yet to count, and it will list these objects from the cluster.
-  const records = (await quotaList(context, cluster.name)).filter((record) => record.cluster === cluster.id);
+  const list = await quotaList(context, cluster.name);
 
   const work = new Map<QuotaRecord, Map<string, RecountHints>>();
   const unselected: string[] = [];
   await mapConcurrently(batch, async (changes) => {
-    const stored = await storeChanges(context, records, changes).catch((fault) => note(changes.namespace, fault));
+    const stored = await storeChanges(context, list, changes).catch((fault) => note(changes.namespace, fault));
     // rule: unselected-released
     if (stored?.unselected) unselected.push(changes.namespace);
     for (const [record, hints] of stored?.recounts ?? []) {

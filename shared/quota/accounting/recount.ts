@@ -45,7 +45,7 @@ async function readSelection(
   await refreshNamespace(context, namespace);
   // rule: selector-before-zeroing
   const current = await store.get(QUOTA_RECORD, record);
-  return current?.member === record.member ? selectionBy(current) : { selected: false, record, tenures: [] };
+  return current?.member === record.member ? selectionBy(current) : selection;
 }
 
 /** Reads the holds for R5, in one namespace or in all. A caller that is about to settle leaves this to the settle. */

@@ -5,6 +5,7 @@ import { placeOf, readAt } from '../ledger/places.ts';
 import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import { SUBTOTAL, selectedAmong } from '../ledger/subtotal.ts';
 import { recordSpending } from '../meter/meter.ts';
+import { namesakesAmong, readDeleted } from '../meter/namesakes.ts';
 import { type Sources, storedSources } from '../meter/stretches.ts';
 import { branchText } from '../spec/branch.ts';
 import { quarterOf } from '../spec/periods.ts';
@@ -55,7 +56,9 @@ export async function relistCluster(
   // rule: relist-renews-lists
   await bumpQuotaListVersion(context, context.cluster.name).catch(note);
   const namespaces = await relistNamespaces(context);
-  const records = await readRecords(context);
+  const listed = await queryReadable(store, QUOTA_RECORD, context.cluster.name);
+  const isOwn = ({ cluster }: { cluster: string }): boolean => cluster === context.cluster.id;
+  const records = listed.items.filter(isOwn);
 
   const selecting = new Map<string, QuotaRecord[]>();
   const emptied: ObservedNamespace[] = [];
@@ -92,13 +95,17 @@ export async function relistCluster(
   const sources: Sources = {
     ...stored,
     objectsIn: async (place) =>
-      selecting.has(place.namespace) ? (known.get(place.namespace) ?? []) : stored.objectsIn(place),
-    namespaceAt: async (place) => labels.get(place.namespace) ?? stored.namespaceAt(place),
+      isOwn(place) && selecting.has(place.namespace) ? (known.get(place.namespace) ?? []) : stored.objectsIn(place),
+    namespaceAt: async (place) => (isOwn(place) ? labels.get(place.namespace) : undefined) ?? stored.namespaceAt(place),
   };
-  // If a subtotal could not be written, its flows may be out of date, so the meter of that quota must not move on.
-  const recounted = records.filter(({ member }) => !failed.has(member));
-  await mapConcurrently(recounted, (record) =>
-    recordSpending(context, record, quarterOf(finalUntil), sources).catch(note),
+  // If a subtotal could not be written, its flows may be out of date, so the meter of that quota must not move on. Nor
+  // must that of a deleted quota whose name may be in a record that cannot be read.
+  const names = [...namesakesAmong(listed.items, await readDeleted(store, context.cluster.name)).values()];
+  const recounted = names.filter(({ record }) =>
+    record ? isOwn(record) && !failed.has(record.member) : listed.complete,
+  );
+  await mapConcurrently(recounted, (namesakes) =>
+    recordSpending(context, namesakes, quarterOf(finalUntil), sources).catch(note),
   );
   const recordedUntil = faults.length === 0 ? quarterOf(finalUntil) : context.now() - LONGEST_UNRECORDED_MS;
   const recorded = ({ last }: ObservedObject): boolean => (last?.run?.until ?? 0) <= recordedUntil;

@@ -30,8 +30,7 @@ import { settle } from '../ledger/settle.ts';
 import { isForLaterPeriods } from '../limits/budget.ts';
 import { resourcesToCount } from '../limits/resource.ts';
 import { METERED_CLUSTER } from '../meter/clusters.ts';
-import { recordSpending } from '../meter/meter.ts';
-import { storedSources } from '../meter/stretches.ts';
+import { endedTimeline } from '../meter/quota-facts.ts';
 import { prepareTotals } from '../meter/totals.ts';
 import { appliesTo, identityOf, type Limit, lowestLimits, sameLimits } from '../spec/limits.ts';
 import { failsClosed, hasMirrors, isSwitchedOff, type Quota } from '../spec/quota.ts';
@@ -100,20 +99,14 @@ async function withdraw(context: ClusterContext, publisher: Publisher, record: Q
   const { applied } = record;
   // What ran in a cluster that has been rebuilt is metered until that was last audited.
   const lastSeen = record.cluster === context.cluster.id ? undefined : await context.store.get(AUDIT_STATE, record);
-  if (applied)
-    await recordSpending(
-      context,
-      record,
-      Math.min(context.now(), lastSeen?.relistedAt ?? context.now()),
-      storedSources(context.store),
-    );
+  const end = Math.min(context.now(), lastSeen?.relistedAt ?? context.now());
   const leaving = [...new Set([...record.leaving, ...(applied ? [applied.ledger] : [])])];
   // The record is changed only if it still has a spec. Otherwise two workers would keep defeating each other's writes.
   const ended = /* rule: withdraw-once */ applied
-    ? await updateRecord(context, { ...record, applied: undefined }, { leaving })
+    ? await updateRecord(context, { ...record, applied: undefined }, { leaving, timeline: endedTimeline(record, end) })
     : record;
   const left = await leave(context, publisher, ended);
-  const { clusterName, cluster, member, quota, timeline } = record;
+  const { clusterName, cluster, member, quota, timeline } = left;
   await context.store.put(FORMER_MEMBER, { clusterName, cluster, member, quota, timeline, at: context.now() });
   if (!(await context.store.remove(QUOTA_RECORD, left, { version: left.version }))) throw new QuotaChangedError();
   await bumpQuotaListVersion(context, record.clusterName);

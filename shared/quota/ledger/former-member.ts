@@ -3,17 +3,17 @@ import { text, time } from '../table/fields.ts';
 import { defineItem } from '../table/item-kind.ts';
 import { quotaTimelineSchema } from './quota-record.ts';
 
-/** A quota that has been deleted, whose partitions an audit is still to empty. */
+/** A quota that has been deleted, whose last time an audit is still to record, and whose partitions it will then empty. */
 const formerMemberSchema = z.object({
   clusterName: text,
   cluster: text,
   member: text,
   at: time,
-  /** By these, the meters of other quotas know which of their time this one counted too. */
+  /** These are for the meter. The timeline's last entry is at the time of the deletion. */
   quota: text.optional(),
   timeline: quotaTimelineSchema.optional(),
 });
-type FormerMember = z.output<typeof formerMemberSchema>;
+export type FormerMember = z.output<typeof formerMemberSchema>;
 
 export const FORMER_MEMBER = defineItem({
   prefix: 'former',

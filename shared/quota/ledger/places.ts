@@ -1,7 +1,6 @@
 import type { ItemKind } from '../table/item-kind.ts';
 import { query, type StoreReader } from '../table/store.ts';
 import type { Member } from './ledger.ts';
-import type { QuotaRecord } from './quota-record.ts';
 
 /** Where one quota's holds and subtotals are. */
 export type Place = { cluster: string; member: string };
@@ -9,7 +8,7 @@ export type Place = { cluster: string; member: string };
 /** Where one namespace's observed objects and waiters are. */
 export type NamespacePlace = { cluster: string; namespace: string };
 
-export function placeOf(quota: QuotaRecord | Member): Place {
+export function placeOf(quota: Place | Member): Place {
   return { cluster: quota.cluster, member: 'id' in quota ? quota.id : quota.member };
 }
 

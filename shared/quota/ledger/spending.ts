@@ -30,11 +30,21 @@ const budgetTotalSchema = z.object({
   account: text,
   /** When the quota left the fleet, which keeps what it had spent by then. */
   leftAt: time.optional(),
+  /** The member that it was added up for. It is absent while a deleted quota of that name has unrecorded time. */
+  finalFor: text.optional(),
   /**
-   * For each series, the amount in the period that begins at `start`. A quota that has left also has what was
-   * `unrecorded` then, since the fleet no longer reads its flows.
+   * For each series, the amount in the period that begins at `start`. No flows are read of a quota that is out of the
+   * ledger. So `ofDeleted` has the unrecorded time of deleted quotas of this name, which can be in a later period. One
+   * that has left its fleet has what was `unrecorded` then.
    */
-  totals: mapOf(z.object({ start: time, amount: signedCodec, unrecorded: signedCodec.optional() })),
+  totals: mapOf(
+    z.object({
+      start: time,
+      amount: signedCodec,
+      ofDeleted: z.object({ start: time, amount: signedCodec }).optional(),
+      unrecorded: signedCodec.optional(),
+    }),
+  ),
 });
 export type BudgetTotal = z.output<typeof budgetTotalSchema>;
 
@@ -97,10 +107,13 @@ export async function readSpending(
 
   function recordedIn(series: string, period: Window): bigint[] {
     return totals.map((each) => {
-      const { start, amount = 0n, unrecorded = 0n } = each.totals.get(series) ?? {};
-      if (start !== period.start) return 0n;
+      const { start, amount = 0n, ofDeleted, unrecorded = 0n } = each.totals.get(series) ?? {};
+      const inherited =
+        ofDeleted?.start === period.start ? /* rule: namesake-inherits-spending */ ofDeleted.amount : 0n;
+      if (start !== period.start) return inherited;
       const hasLeft = !ledger.members.some((member) => isSameQuota(each, member));
-      return /* rule: recorded-stays-spent */ amount + (hasLeft ? /* rule: fleet-keeps-spending */ unrecorded : 0n);
+      const kept = /* rule: recorded-stays-spent */ amount + inherited;
+      return kept + (hasLeft ? /* rule: fleet-keeps-spending */ unrecorded : 0n);
     });
   }
 

@@ -4,11 +4,11 @@
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
 import { type LabelSet, storeLabelSet } from '../ledger/label-sets.ts';
-import type { QuotaRecord } from '../ledger/quota-record.ts';
+import type { QuotaName } from '../ledger/quota-record.ts';
 import type { Window } from '../spec/periods.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
 import { coarserDay, coarserHour, cutEvery, dayEntriesOf, hourEntriesOf, type Summed, withEntries } from './entries.ts';
-import { factsOf } from './quota-facts.ts';
+import { allOf, type Namesakes } from './namesakes.ts';
 import { type DayEntry, METER, METER_DAY, METER_HOUR, type RecordKind, readRecordedUntil } from './records.ts';
 import { type Reader, readStretches, type Sources, type Stretch } from './stretches.ts';
 import { updateOwnTotal } from './totals.ts';
@@ -20,7 +20,7 @@ type Extend<Entry> = (old: readonly Entry[], window: Window) => Promise<Entry[]>
 async function extendRecords<Entry extends Summed>(
   context: Context,
   kind: RecordKind<Entry>,
-  { clusterName, quota }: QuotaRecord,
+  { clusterName, quota }: QuotaName,
   { stretches, window }: { stretches: readonly Stretch[]; window: Window },
   extend: Extend<Entry>,
 ): Promise<void> {
@@ -41,28 +41,30 @@ async function extendRecords<Entry extends Summed>(
 }
 
 /**
- * Records what a quota's pods used up to `until`, and brings its budgets' totals up to date. Safe to run twice at once.
+ * Records what the quotas of one name used up to `until`, and brings their budgets' totals up to date. Safe to run twice
+ * at once.
  */
 export async function recordSpending(
   context: Context,
-  record: QuotaRecord,
+  namesakes: Namesakes,
   until: number,
   sources: Sources,
 ): Promise<void> {
   const { store } = context;
-  const { clusterName, quota } = record;
-  const start = await readRecordedUntil(store, record);
+  const { clusterName, quota, record } = namesakes;
+  const start = await readRecordedUntil(store, namesakes);
   if (start >= until) return;
-  const stretches = await readStretches(context, record, { start, end: until }, sources);
+  const quotas = allOf(namesakes);
+  const stretches = await readStretches(context, quotas, { start, end: until }, sources);
   const first = stretches.reduce((earliest, each) => Math.min(earliest, each.start), until);
   // Only to spare cutting up all the time before a quota's first pod. The window still starts where an hour does.
   const unrecorded = {
     stretches,
     window: { start: Math.max(start, first - (first % METER_HOUR.lengthMs)), end: until },
   };
-  const { keys } = factsOf(record, until);
+  const keys = quotas.flatMap(({ latest }) => latest.keys);
 
-  await extendRecords(context, METER_DAY, record, unrecorded, async (old, window) => {
+  await extendRecords(context, METER_DAY, namesakes, unrecorded, async (old, window) => {
     const named = new Set(old.map(({ labels }) => labels));
     const sets = new Map(
       stretches.flatMap(({ labels }) =>
@@ -72,22 +74,22 @@ export async function recordSpending(
     await mapConcurrently(sets.values(), (set) => storeLabelSet(store, set));
     return withEntries(old, dayEntriesOf(stretches, window), (entry, step) => coarserDay(entry, step, keys));
   });
-  await extendRecords(context, METER_HOUR, record, unrecorded, async (old, window) =>
+  await extendRecords(context, METER_HOUR, namesakes, unrecorded, async (old, window) =>
     withEntries(old, hourEntriesOf(stretches, window, keys), (entry, step) => coarserHour(entry, step, keys)),
   );
   // The meter moves last, because the flows and the pods before it are then dropped.
-  await updateOwnTotal(context, record, until);
+  if (record) await updateOwnTotal(context, record, until);
   await store.put(METER, { clusterName, quota, recordedUntil: until }, 'newer');
 }
 
-/** What a quota that still exists has used since `recordedUntil`. With its records, that is all that it has. */
+/** What the quotas of one name have used since `recordedUntil`. With its records, that is all that the name has. */
 export async function measureUnrecorded(
   reader: Reader,
-  record: QuotaRecord,
+  namesakes: Namesakes,
   recordedUntil: number,
   sources: Sources,
 ): Promise<{ entries: DayEntry[]; labelSets: LabelSet[] }> {
   const window = { start: recordedUntil, end: reader.now() };
-  const stretches = await readStretches(reader, record, window, sources);
+  const stretches = await readStretches(reader, allOf(namesakes), window, sources);
   return { entries: dayEntriesOf(stretches, window), labelSets: stretches.flatMap(({ labels }) => labels ?? []) };
 }

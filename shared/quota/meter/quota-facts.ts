@@ -38,3 +38,10 @@ export function withFactsNoted<Stored extends QuotaRecord>(record: Stored, now: 
   const entries = [/* rule: quota-past-kept */ ...timeline, factsOf(record, Math.max(now, (last?.at ?? 0) + 1))];
   return { ...record, timeline: timelineOf(entries, (entry) => JSON.stringify(entry).length) };
 }
+
+/** The timeline of a quota that is deleted, whose last entry selects nothing. */
+export function endedTimeline(record: QuotaRecord, at: number): readonly QuotaFacts[] {
+  const { timeline = [factsOf(record, 0)] } = record;
+  const { selector: _, ...facts } = factsOf(record, Math.max(at, (timeline.at(-1)?.at ?? 0) + 1));
+  return [...timeline, facts];
+}

@@ -5,7 +5,6 @@ import { type Labels, matchesSelector } from '../../kubernetes/selector.ts';
 import { indexBySelector } from '../../kubernetes/selector-index.ts';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import { once } from '../../plumbing/once.ts';
-import { FORMER_MEMBER } from '../ledger/former-member.ts';
 import { type LabelSet, labelSetOf, readScopeTest } from '../ledger/label-sets.ts';
 import {
   type NamespaceState,
@@ -15,7 +14,7 @@ import {
 } from '../ledger/observed-namespace.ts';
 import { latestOf, type ObservedObject, readHistory } from '../ledger/observed-objects.ts';
 import { type NamespacePlace, namespacePartition, placeOf, readAt } from '../ledger/places.ts';
-import { QUOTA_RECORD, type QuotaFacts, type QuotaRecord } from '../ledger/quota-record.ts';
+import { QUOTA_RECORD, type QuotaFacts } from '../ledger/quota-record.ts';
 import { SUBTOTAL, type Subtotal, windowOf } from '../ledger/subtotal.ts';
 import { PRICE_KEYS } from '../spec/budgets.ts';
 import { STORAGE } from '../spec/keys.ts';
@@ -25,7 +24,7 @@ import { queryReadable, type StoreReader } from '../table/store.ts';
 import { isPricedKey } from '../usage/pod-price.ts';
 import { type Span, spansOf } from '../usage/runs.ts';
 import { changesIn, cutAt, entryAt, overlapOf } from '../usage/timeline.ts';
-import { factsOf } from './quota-facts.ts';
+import { type Metered, meteredOf, readDeleted } from './namesakes.ts';
 
 export type Reader = { store: StoreReader; now(): number };
 
@@ -40,9 +39,6 @@ export type Stretch = Span & {
   scopes: Scope[];
 };
 
-/** A quota of the same cluster, which was deleted at `until` if it has that. */
-type Neighbour = Pick<QuotaRecord, 'cluster' | 'quota'> & { timeline: readonly QuotaFacts[]; until?: number };
-
 /** What the meter reads besides a quota's own items. Several quotas can share it. */
 export type Sources = {
   /** How many namespaces of a quota are read at a time, if not the usual few. */
@@ -50,7 +46,7 @@ export type Sources = {
   objectsIn(place: NamespacePlace): Promise<ObservedObject[]>;
   namespaceAt(place: NamespacePlace): Promise<ObservedNamespace | undefined>;
   /** Finds the quotas that have selected some labels at any time. */
-  quotasIn(clusterName: string): Promise<(labels: Labels) => Neighbour[]>;
+  quotasIn(clusterName: string): Promise<(labels: Labels) => Metered[]>;
 };
 
 /** Reads each thing from the table at most once. */
@@ -61,13 +57,10 @@ export function storedSources(store: StoreReader): Sources {
     ),
     namespaceAt: once(namespacePartition, (place) => store.get(OBSERVED_NAMESPACE, place)),
     quotasIn: once(String, async (clusterName: string) => {
-      // A former member is written before its record is deleted, so in this order one of them is found.
       const { items: records } = await queryReadable(store, QUOTA_RECORD, clusterName);
-      const { items: former } = await queryReadable(store, FORMER_MEMBER, clusterName);
-      const quotas = [...records, ...former.map((each) => ({ ...each, until: each.at }))].flatMap(
-        ({ quota, timeline, ...rest }) => (quota && timeline ? { ...rest, quota, timeline } : []),
-      );
-      return indexBySelector<Neighbour>(quotas, ({ timeline }) => timeline.flatMap(({ selector }) => selector ?? []));
+      const existing = records.filter(({ timeline }) => timeline).map(meteredOf);
+      const quotas = [...existing, ...(await readDeleted(store, clusterName))];
+      return indexBySelector<Metered>(quotas, ({ timeline }) => timeline.flatMap(({ selector }) => selector ?? []));
     }),
   };
 }
@@ -77,10 +70,10 @@ function takesIn(facts: QuotaFacts | undefined, state: NamespaceState | undefine
 }
 
 /** The quotas that had a namespace as their own at some time. A parent of one of them had it as its child's. */
-function ownersAt(quotas: readonly Neighbour[], state: NamespaceState | undefined, time: number): string[] {
-  const selecting = quotas.flatMap(({ quota, timeline, until = Number.POSITIVE_INFINITY }) => {
+function ownersAt(quotas: readonly Metered[], state: NamespaceState | undefined, time: number): string[] {
+  const selecting = quotas.flatMap(({ quota, timeline }) => {
     const facts = timeline.findLast(({ at }) => at <= time);
-    return facts && time < until && takesIn(facts, state) ? { quota, parents: facts.parents } : [];
+    return facts && takesIn(facts, state) ? { quota, parents: facts.parents } : [];
   });
   const owners = selecting.filter(({ quota }) => !selecting.some(({ parents }) => parents.includes(quota)));
   return [...new Set(owners.map(({ quota }) => quota))].sort();
@@ -88,13 +81,13 @@ function ownersAt(quotas: readonly Neighbour[], state: NamespaceState | undefine
 
 async function readNamespaceStretches(
   reader: Reader,
-  record: QuotaRecord,
+  metered: Metered,
   { namespace, tenures = [] }: Subtotal,
   window: Window,
   sources: Sources,
 ): Promise<Omit<Stretch, 'scopes'>[]> {
   const now = reader.now();
-  const place = { cluster: record.cluster, namespace };
+  const place = { cluster: metered.cluster, namespace };
   const within = tenures.filter((tenure) => cutAt(overlapOf(window, windowOf(tenure)), []).length > 0);
   const objects = within.length === 0 ? [] : await sources.objectsIn(place);
   const spans = objects
@@ -102,21 +95,21 @@ async function readNamespaceStretches(
     .flatMap((each) => spansOf(each, window, now));
   if (spans.length === 0) return [];
 
-  const timeline = record.timeline ?? [factsOf(record, 0)];
+  const { timeline } = metered;
   const states = statesOf(await sources.namespaceAt(place));
-  const selecting = await sources.quotasIn(record.clusterName);
+  const selecting = await sources.quotasIn(metered.clusterName);
   const others = [...new Set(states.flatMap(({ labels }) => (labels ? selecting(labels) : [])))].filter(
-    (each) => each.cluster === record.cluster && each.quota !== record.quota,
+    (each) => each.cluster === metered.cluster && each.quota !== metered.quota,
   );
   const changes = [
     ...changesIn(timeline),
     ...changesIn(states),
-    ...others.flatMap((each) => [...each.timeline.map(({ at }) => at), each.until ?? 0]),
+    ...others.flatMap((each) => each.timeline.map(({ at }) => at)),
   ];
   return within.flatMap(({ ofChild, ...tenure }) =>
     cutAt(overlapOf(window, windowOf(tenure)), changes).flatMap((part) => {
       const [quota, state] = [entryAt(timeline, part.start) as QuotaFacts, entryAt(states, part.start)];
-      const labels = state?.labels && labelSetOf(record.clusterName, state.labels);
+      const labels = state?.labels && labelSetOf(metered.clusterName, state.labels);
       const sharedWith = ofChild
         ? []
         : ownersAt(others, state, part.start).filter((name) => !quota.parents.includes(name));
@@ -127,25 +120,35 @@ async function readNamespaceStretches(
   );
 }
 
-/** The stretches of a quota's pods within a window. */
-export async function readStretches(
+async function readQuotaStretches(
   reader: Reader,
-  record: QuotaRecord,
-  window: Window,
+  metered: Metered,
+  { start, end }: Window,
   sources: Sources,
 ): Promise<Stretch[]> {
+  const window = { start, end: Math.min(end, /* rule: deleted-quota-ends */ metered.until) };
   if (window.start >= window.end) return [];
-  const subtotals = await readAt(reader.store, SUBTOTAL, placeOf(record));
+  const subtotals = await readAt(reader.store, SUBTOTAL, placeOf(metered));
   const read = (each: Subtotal): Promise<Omit<Stretch, 'scopes'>[]> =>
-    readNamespaceStretches(reader, record, each, window, sources);
+    readNamespaceStretches(reader, metered, each, window, sources);
   const all = (await mapConcurrently(subtotals, read, sources.concurrency)).flat();
-  const latest = factsOf(record, 0);
-  const everyScope = [latest, ...(record.timeline ?? [])].flatMap(({ scopes }) => scopes);
-  const isIn = await readScopeTest(reader.store, record.clusterName, everyScope, all);
+  const { latest, timeline } = metered;
+  const everyScope = [latest, ...timeline].flatMap(({ scopes }) => scopes);
+  const isIn = await readScopeTest(reader.store, metered.clusterName, everyScope, all);
   return all.map((stretch) => ({
     ...stretch,
     scopes: [...stretch.quota.scopes, ...latest.scopes].filter((scope) => isIn(scope, stretch)),
   }));
+}
+
+/** The stretches of some quotas' pods within a window. */
+export async function readStretches(
+  reader: Reader,
+  quotas: readonly Metered[],
+  window: Window,
+  sources: Sources,
+): Promise<Stretch[]> {
+  return (await mapConcurrently(quotas, (quota) => readQuotaStretches(reader, quota, window, sources))).flat();
 }
 
 /** Whether the meter keeps an amount, for a quota that limits these keys. */

@@ -1,24 +1,20 @@
 // Adds up the meter's hours for each budget, so that a settle need read only one total for each quota.
 
+import { isDeepStrictEqual } from 'node:util';
 import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
 import { type Series, seriesFor } from '../ledger/flows.ts';
 import { fleetOf } from '../ledger/ids.ts';
 import { readScopeTest } from '../ledger/label-sets.ts';
 import { LEDGER, type Ledger } from '../ledger/ledger.ts';
-import {
-  type AppliedRecord,
-  countedLimitsOf,
-  QUOTA_RECORD,
-  type QuotaName,
-  type QuotaRecord,
-} from '../ledger/quota-record.ts';
+import { type AppliedRecord, countedLimitsOf, type QuotaName, type QuotaRecord } from '../ledger/quota-record.ts';
 import { accountOf, BUDGET_TOTAL, type BudgetTotal, isSameQuota } from '../ledger/spending.ts';
 import { budgetsAmong } from '../limits/budget.ts';
 import type { Limit } from '../spec/limits.ts';
 import { periodAt, type Window } from '../spec/periods.ts';
 import { query } from '../table/store.ts';
 import { hourEntriesOf, scopeIdOf } from './entries.ts';
+import { allOf, type Metered, meteredOf, readDeleted, readNamesakes } from './namesakes.ts';
 import { HOURS_KEPT_MS, type HourEntry, METER_HOUR, readRecordedUntil, readRecords } from './records.ts';
 import { readStretches, storedSources } from './stretches.ts';
 
@@ -61,10 +57,25 @@ async function readSummer(
   };
 }
 
+/** Gives what the pods of some quotas used in a time that the meter has yet to record, from a given time on. */
+async function readUnrecorded(
+  context: Context,
+  quotas: readonly Metered[],
+  series: readonly Series[],
+  window: Window,
+): Promise<(series: Series, start: number) => bigint> {
+  const [first] = quotas;
+  if (first === undefined || series.length === 0) return () => 0n;
+  const stretches = await readStretches(context, quotas, window, storedSources(context.store));
+  const keys = series.map(({ key }) => key);
+  return readSummer(context, first.clusterName, series, hourEntriesOf(stretches, window, keys));
+}
+
 /** A total that goes at least as far as `until`. For a series that `old` has, only the hours since then are read. */
 async function readTotal(
   context: Context,
   identity: Identity,
+  member: string,
   series: readonly Series[],
   old: BudgetTotal | undefined,
   until: number,
@@ -88,13 +99,20 @@ async function readTotal(
     series,
     hours.flatMap(({ entries }) => entries),
   );
+  const deleted = (await readDeleted(context.store, identity.clusterName)).filter(
+    (each) => each.quota === identity.quota && each.member !== member && each.until > recordedUntil,
+  );
+  const restOf = await readUnrecorded(context, deleted, series, { start: recordedUntil, end: now });
   const totals = series.map((each) => {
     const { start, from, amount } = baseOf(each, recordedUntil);
-    return [each.name, { start, amount: amount + sumOf(each, from) }] as const;
+    const latest = periodAt(each.limit, now).start;
+    const rest = deleted.length > 0 && { ofDeleted: { start: latest, amount: restOf(each, latest) } };
+    return [each.name, { start, amount: amount + sumOf(each, from), ...rest }] as const;
   });
   // The ledger may still have the budgets from before an edit.
   const others = kept?.recordedUntil === recordedUntil ? kept.totals : [];
-  return { ...identity, recordedUntil, totals: new Map([...others, ...totals]) };
+  const final = deleted.length === 0 && { finalFor: member };
+  return { ...identity, ...final, recordedUntil, totals: new Map([...others, ...totals]) };
 }
 
 function lacksSome(total: BudgetTotal | undefined, series: readonly Series[]): boolean {
@@ -104,12 +122,15 @@ function lacksSome(total: BudgetTotal | undefined, series: readonly Series[]): b
 async function updateTotal(
   context: Context,
   identity: Identity,
+  member: string,
   series: readonly Series[],
   old: BudgetTotal | undefined,
   until: number,
 ): Promise<void> {
-  if (old && old.leftAt === undefined && old.recordedUntil >= until && !lacksSome(old, series)) return;
-  await context.store.put(BUDGET_TOTAL, await readTotal(context, identity, series, old, until), 'current');
+  const isFinal = old?.finalFor === member && old.leftAt === undefined;
+  if (isFinal && old.recordedUntil >= until && !lacksSome(old, series)) return;
+  const total = await readTotal(context, identity, member, series, old, until);
+  if (!isDeepStrictEqual(total, old)) await context.store.put(BUDGET_TOTAL, total, 'current');
 }
 
 /** Brings a quota's total up to what has just been recorded. With `afresh`, it adds up the whole period again. */
@@ -128,23 +149,11 @@ export async function updateOwnTotal(
   await updateTotal(
     context,
     identity,
+    record.member,
     series,
     afresh ? undefined : await context.store.get(BUDGET_TOTAL, identity),
     until,
   );
-}
-
-/** Gives what a quota's pods used in a time that the meter has yet to record. */
-async function readUnrecorded(
-  context: Context,
-  record: QuotaRecord | undefined,
-  series: readonly Series[],
-  window: Window,
-): Promise<(series: Series, start: number) => bigint> {
-  if (record === undefined || series.length === 0) return () => 0n;
-  const stretches = await readStretches(context, record, window, storedSources(context.store));
-  const keys = series.map(({ key }) => key);
-  return readSummer(context, record.clusterName, series, hourEntriesOf(stretches, window, keys));
 }
 
 /** Gives the total of a quota that has left a fleet the series that it lacks, for the time until it left. */
@@ -164,9 +173,8 @@ async function updateFormerTotal(context: Context, old: BudgetTotal, all: readon
     series,
     entries.filter(({ from }) => from < end),
   );
-  // A quota that has been deleted was recorded to its end.
-  const record = window.end < end ? await context.store.get(QUOTA_RECORD, old) : undefined;
-  const restOf = await readUnrecorded(context, record, series, { start: window.end, end });
+  const quotas = window.end < end ? allOf(await readNamesakes(context.store, old)) : [];
+  const restOf = await readUnrecorded(context, quotas, series, { start: window.end, end });
   const added = series.map((each) => {
     const start = startOf(each);
     const unrecorded = /* rule: former-member-unrecorded */ restOf(each, start);
@@ -184,14 +192,16 @@ export async function prepareTotals(context: Context, record: AppliedRecord): Pr
   if (series.length === 0) return;
   const fleet = await readFleet(context, ledger);
   const totals = await query(store, BUDGET_TOTAL, accountOf(ledger, record));
-  const members = [record, ...(fleet?.members ?? []).filter((member) => !isSameQuota(member, record))];
+  const own = { ...record, id: record.member };
+  const members = [own, ...(fleet?.members ?? []).filter((member) => !isSameQuota(member, record))];
   // No total is kept up to date for a budget that the fleet does not have.
   const followed = spentSeriesOf(limitsIn(fleet)).map(({ name }) => name);
   const isNew = series.some(({ name }) => !followed.includes(name));
   await mapConcurrently(members, async (member) => {
     const old = totals.find((total) => isSameQuota(total, member));
-    if (member !== record && !isNew && !lacksSome(old, series)) return;
-    await updateTotal(context, identityIn(ledger, member), series, old, await readRecordedUntil(store, member));
+    if (member !== own && !isNew && !lacksSome(old, series)) return;
+    const until = await readRecordedUntil(store, member);
+    await updateTotal(context, identityIn(ledger, member), member.id, series, old, until);
   });
   const former = totals.filter((total) => !members.some((member) => isSameQuota(total, member)));
   await mapConcurrently(former, (total) => updateFormerTotal(context, total, series));
@@ -204,16 +214,20 @@ export async function closeTotal(context: Context, record: QuotaRecord, ledger: 
   if (!fleet?.members.some((member) => isSameQuota(member, record))) return;
   const [identity, series] = [identityIn(ledger, record), spentSeriesOf(limitsIn(fleet))];
   const old = await store.get(BUDGET_TOTAL, identity);
-  const recorded = await readTotal(context, identity, series, old, await readRecordedUntil(store, record));
-  // A quota that is being deleted has just been recorded to its end.
-  const window = { start: recorded.recordedUntil, end: record.applied ? context.now() : recorded.recordedUntil };
-  const sumOf = await readUnrecorded(context, record, series, window);
+  const recorded = await readTotal(
+    context,
+    identity,
+    record.member,
+    series,
+    old,
+    await readRecordedUntil(store, record),
+  );
+  const window = { start: recorded.recordedUntil, end: context.now() };
+  const sumOf = await readUnrecorded(context, [meteredOf(record)], series, window);
   const totals = series.map((each) => {
     const [{ start }, total] = [periodAt(each.limit, window.end), recorded.totals.get(each.name)];
-    return [
-      each.name,
-      { start, amount: total?.start === start ? total.amount : 0n, unrecorded: sumOf(each, start) },
-    ] as const;
+    const amount = total?.start === start ? total.amount : 0n;
+    return [each.name, { ...total, start, amount, unrecorded: sumOf(each, start) }] as const;
   });
   await store.put(BUDGET_TOTAL, { ...recorded, leftAt: window.end, totals: new Map(totals) }, 'current');
 }

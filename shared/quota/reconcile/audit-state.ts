@@ -4,6 +4,7 @@ import { AUDIT_STATE, type AuditState } from '../accounting/audit-state.ts';
 import type { ClusterContext } from '../accounting/cluster-context.ts';
 import { HEARTBEAT, isStale } from '../accounting/heartbeat.ts';
 import { QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
+import { readDeleted } from '../meter/namesakes.ts';
 import { queryReadable, type Readable } from '../table/store.ts';
 import { CHECKPOINT } from '../watch/checkpoint.ts';
 import { pruneCluster } from './prune.ts';
@@ -67,8 +68,9 @@ async function pruneFormerClusters(
   const kept = await mapConcurrently(
     former.filter(({ cluster }) => cluster !== id),
     async (entry) => {
-      // A quota of the earlier cluster may still be in a ledger, which then counts these items.
-      if (!records.complete || records.items.some(({ cluster }) => cluster === entry.cluster)) return [entry];
+      // A quota of the earlier cluster may still be in a ledger or have unrecorded time, and then needs these items.
+      const quotas = [...records.items, ...(await readDeleted(context.store, context.cluster.name))];
+      if (!records.complete || quotas.some(({ cluster }) => cluster === entry.cluster)) return [entry];
       await pruneCluster(context, entry.cluster);
       return context.now() - entry.at < FORMER_CLUSTER_MS ? [entry] : [];
     },

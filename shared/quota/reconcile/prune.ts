@@ -8,27 +8,30 @@ import { PAYER } from '../accounting/payers.ts';
 import { selects } from '../accounting/selection.ts';
 import { MIRROR_RECORD } from '../admission/mirror-record.ts';
 import { WARNING } from '../admission/warning.ts';
-import { FORMER_MEMBER } from '../ledger/former-member.ts';
+import { FORMER_MEMBER, type FormerMember } from '../ledger/former-member.ts';
 import { HOLD } from '../ledger/holds.ts';
 import { OBSERVED_NAMESPACE } from '../ledger/observed-namespace.ts';
 import { readHistory } from '../ledger/observed-objects.ts';
-import { type Place, readAt } from '../ledger/places.ts';
+import { readAt } from '../ledger/places.ts';
 import { QUOTA_RECORD } from '../ledger/quota-record.ts';
 import type { Store } from '../ledger/store.ts';
 import { SUBTOTAL } from '../ledger/subtotal.ts';
+import { readRecordedUntil } from '../meter/records.ts';
 import { removeAll } from '../table/batches.ts';
 import type { ItemKind } from '../table/item-kind.ts';
 import { queryReadable } from '../table/store.ts';
 import { VIEW_INDEX } from '../views/view-index.ts';
 import { CHECKPOINT } from '../watch/checkpoint.ts';
+import { forgetUnspentMeter } from './unspent-meters.ts';
 
 async function emptyPartition<Item>(store: Store, kind: ItemKind<Item>, partition: string): Promise<void> {
   await removeAll(store, kind, (await queryReadable(store, kind, partition)).items);
 }
 
-async function emptyPlace({ store }: ClusterContext, place: Place): Promise<void> {
-  await removeAll(store, HOLD, await readAt(store, HOLD, place));
-  await removeAll(store, SUBTOTAL, await readAt(store, SUBTOTAL, place));
+/** Whether the meter has all the time of a deleted quota, and so no longer needs its subtotals. */
+async function isRecorded(store: Store, { clusterName, quota, timeline }: FormerMember): Promise<boolean> {
+  const end = timeline?.at(-1)?.at;
+  return quota === undefined || end === undefined || end <= (await readRecordedUntil(store, { clusterName, quota }));
 }
 
 /**
@@ -49,12 +52,15 @@ export async function pruneDeletedQuotas(context: ClusterContext, recordedUntil:
   await mapConcurrently(
     former.filter(({ member }) => !records.has(member)),
     async (entry) => {
-      await emptyPlace(context, entry);
+      await removeAll(store, HOLD, await readAt(store, HOLD, entry));
       await emptyPartition(store, MIRROR_RECORD, entry.member);
       await emptyPartition(store, VIEW_INDEX, entry.member);
       await emptyPartition(store, MISSING_OBJECTS, entry.member);
       // Until then a slow worker could still write an item there, and other meters need its timeline.
-      if (entry.at < recordedUntil) await store.remove(FORMER_MEMBER, entry);
+      if (entry.at >= recordedUntil || !(await isRecorded(store, entry))) return;
+      await removeAll(store, SUBTOTAL, await readAt(store, SUBTOTAL, entry));
+      if (entry.quota) await forgetUnspentMeter(store, { clusterName: cluster.name, quota: entry.quota });
+      await store.remove(FORMER_MEMBER, entry);
     },
   );
 

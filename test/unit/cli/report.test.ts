@@ -7,6 +7,7 @@ import { renderTable } from '../../../cli/report/render.ts';
 import { buildReport } from '../../../cli/report/rows.ts';
 import { writeReport } from '../../../cli/report/write.ts';
 import { createDynamoStore } from '../../../shared/quota/ledger/dynamo-store.ts';
+import { FORMER_MEMBER } from '../../../shared/quota/ledger/former-member.ts';
 import { LABEL_SET, labelSetOf } from '../../../shared/quota/ledger/label-sets.ts';
 import { TOMBSTONE } from '../../../shared/quota/ledger/observed-objects.ts';
 import { QUOTA_RECORD } from '../../../shared/quota/ledger/quota-record.ts';
@@ -257,6 +258,19 @@ describe('the rows of a report', () => {
     expect(await at(noon + 24 * HOUR)).toMatchObject({ final: true, notes: [] });
   });
 
+  it('wait for the last minutes of a deleted quota, but not for a cluster that has gone with it', async () => {
+    const [name, at] = [{ clusterName: 'removed', quota: 'q' }, Date.parse('2027-01-31T23:00Z')];
+    const facts = { parents: [], timeZone: 'UTC', scopes: [], keys: [] };
+    const timeline = [
+      { ...facts, at: at - HOUR, selector: {} },
+      { ...facts, at },
+    ];
+    await store.put(FORMER_MEMBER, { ...name, cluster: 'c', member: 'm', at, timeline });
+    const after = (hours: number) => report('removed', {}, store, at + hours * HOUR);
+    expect(await after(24)).toMatchObject({ final: false });
+    expect(await after(48)).toMatchObject({ final: true, notes: [] });
+  });
+
   it("are in FOCUS a day of a namespace each, from midnight to midnight in the quota's time zone", async () => {
     const set = labelSetOf('focus', { centre: '100' });
     await store.put(LABEL_SET, set);
@@ -362,7 +376,7 @@ it('counts each hour once, at whichever read the audit records and forgets a pod
         async (...args) => {
           if (reads++ === moment) {
             const context = { ...systemContext({ ...store, put }), now: () => NOW };
-            await recordSpending(context, record, NOW - HOUR, storedSources(store));
+            await recordSpending(context, { ...record, record, deleted: [] }, NOW - HOUR, storedSources(store));
             if (!crashes) await store.remove(TOMBSTONE, gone);
             interrupted = moment + 1;
           }

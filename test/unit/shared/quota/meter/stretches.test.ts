@@ -8,7 +8,7 @@ import { LABEL_SET } from '../../../../../shared/quota/ledger/label-sets.ts';
 import { QUOTA_RECORD } from '../../../../../shared/quota/ledger/quota-record.ts';
 import { systemContext } from '../../../../../shared/quota/ledger/system-context.ts';
 import { recordSpending } from '../../../../../shared/quota/meter/meter.ts';
-import { withFactsNoted } from '../../../../../shared/quota/meter/quota-facts.ts';
+import { endedTimeline, withFactsNoted } from '../../../../../shared/quota/meter/quota-facts.ts';
 import { METER_DAY, METER_HOUR } from '../../../../../shared/quota/meter/records.ts';
 import { storedSources } from '../../../../../shared/quota/meter/stretches.ts';
 import { VOLUME_CLAIMS } from '../../../../../shared/quota/spec/keys.ts';
@@ -73,7 +73,7 @@ async function runningPod(node) {
     labelsOf: (digest: string) => table.get(LABEL_SET, { clusterName: 'prod', digest })?.labels,
     async recorded() {
       await recount(context, team, 'web');
-      await recordSpending(context, team, clock.now, storedSources(context.store));
+      await recordSpending(context, { ...team, record: team, deleted: [] }, clock.now, storedSources(context.store));
       const { entries } = table.all(METER_DAY)[0];
       return entries.map((entry) => ({ ...entry, hours: Number(entry.amounts.get('pods')) / HOUR }));
     },
@@ -124,7 +124,8 @@ test('a record names the other quotas that counted the same time, deleted ones t
   quota('research', {});
   pass(1);
   const other = quota('everything', {});
-  table.put(FORMER_MEMBER, { ...other, at: pass(2) });
+  const at = pass(2);
+  table.put(FORMER_MEMBER, { ...other, at, timeline: endedTimeline(other, at) });
   table.remove(QUOTA_RECORD, other);
   pass(4);
   expect((await recorded()).map(({ hours, sharedWith }) => [hours, sharedWith])).toEqual([
