@@ -20,7 +20,7 @@ export class LoanJudge {
   private readonly workloads: Workloads;
   /** The pods that had room when the turn began, and those that Bursar has deleted since. */
   private before: Thing[] = [];
-  private deleted: Thing[] = [];
+  deleted: Thing[] = [];
   private readonly deletedAt = new Map<string, number>();
 
   constructor(world: World, rules: Rules, workloads: Workloads) {

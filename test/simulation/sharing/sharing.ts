@@ -60,7 +60,8 @@ async function comeToRest(stage: Stage): Promise<void> {
     workloads.tick();
     await scheduler.sleep(self, TICK_MS);
     judgeLimits(stage, earlier);
-    const state = String(workloads.pods().map(({ rv }) => rv));
+    // A borrower can come and be deleted between two ticks.
+    const state = String([...workloads.pods(), ...loans.deleted].map(({ rv }) => rv));
     // The forwarder's own wait for its next heartbeat is the only one that may be left.
     const isStalled = scheduler.steps.some(
       ({ at, owner }) => at > scheduler.now + 100 && !owner?.name.startsWith('forwarder'),
