@@ -56,6 +56,7 @@ test('a new epoch on kube-system has the cluster counted afresh', async ({ sandb
   await cluster.remove(kept);
   await cluster.settled(tenant.name, { pods: '0' });
   await fill(cluster, tenant, 2);
+  await ledger.ageDeletedQuotas();
   await sandbox.function('audit', cluster.name).run({ relist: true });
   expect(await ledger.keysWith(before.cluster)).toEqual([]);
 });
@@ -109,6 +110,7 @@ test("a cluster rebuilt under the same name starts from nothing, and the old one
   await cluster.settled(old.name, { pods: '1' });
 
   await eventually(async () => expect(await ledger.record(forgotten.name)).toBeUndefined());
+  await ledger.ageDeletedQuotas();
   await sandbox.function('audit', cluster.name).run({ relist: true });
   expect(await ledger.keysWith(oldId)).toEqual([]);
 });

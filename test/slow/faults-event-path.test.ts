@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
 import { TASK } from '../../shared/quota/accounting/tasks.ts';
-import { FORMER_MEMBER } from '../../shared/quota/ledger/former-member.ts';
 import { CHECKPOINT } from '../../shared/quota/watch/checkpoint.ts';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
@@ -192,12 +191,7 @@ test("a deleted quota's webhook and items are removed, and so is a meter that re
   expect(await kindsLeft()).toEqual(['former', 'ledger', 'subtotal', 'task']);
 
   // The empty ledger is kept for 15 minutes, and the rest until the meter has recorded it, so bring their ends forward.
-  const former = await ledger.store.get(FORMER_MEMBER, { clusterName: cluster.name, member });
-  await ledger.store.put(FORMER_MEMBER, {
-    ...former,
-    at: 0,
-    timeline: former.timeline.map((facts) => ({ ...facts, at: 0 })),
-  });
+  await ledger.ageDeletedQuotas();
   await sandbox.function('audit').run({ relist: true });
   const task = await ledger.store.get(TASK, { clusterName: cluster.name, work: { kind: 'ledger', ledger: member } });
   await ledger.store.put(TASK, { ...task, dueAt: 0 });

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { test } from '../support/e2e.ts';
 import { eventually } from '../support/eventually.ts';
+import { probeLedger } from '../support/ledger-probe.ts';
 import { node, removeAtOnce } from '../support/nodes.ts';
 import { pod, tenantQuota } from '../support/objects.ts';
 import { createParent } from '../support/organisation.ts';
@@ -71,10 +72,7 @@ test("a report's rows add up to the status, count a child once, and outlive the 
   expect(byClass.rows.map((row) => row.class)).toContain('batch');
 
   await cluster.remove(tenantQuota(name, {}));
-  await eventually(async () => {
-    const items = await sandbox.dynamodb.items();
-    expect(items.filter((item) => JSON.stringify(item).includes(`"day#${cluster.name}#${name}"`))).not.toEqual([]);
-  });
+  await eventually(async () => expect(await probeLedger(sandbox, cluster.name).record(name)).toBeUndefined());
   expect((await report(name)).total).toMatchObject(spent);
 });
 

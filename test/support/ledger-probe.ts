@@ -2,10 +2,12 @@ import { expect } from 'vitest';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { HEARTBEAT } from '../../shared/quota/accounting/heartbeat.ts';
 import { createDynamoStore } from '../../shared/quota/ledger/dynamo-store.ts';
+import { FORMER_MEMBER } from '../../shared/quota/ledger/former-member.ts';
 import { HOLD } from '../../shared/quota/ledger/holds.ts';
 import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { placeOf, readAt } from '../../shared/quota/ledger/places.ts';
 import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
+import { query } from '../../shared/quota/table/store.ts';
 import { eventually } from './eventually.ts';
 
 /** Reads what the table holds about one cluster. */
@@ -42,11 +44,19 @@ export function probeLedger(sandbox: Sandbox, clusterName = 'cluster-1') {
     await audit.run({ relist: true });
   }
 
+  /** A deleted quota's items are kept until the meter has recorded its last time. This brings that forward. */
+  async function ageDeletedQuotas() {
+    for (const former of await query(store, FORMER_MEMBER, clusterName)) {
+      const timeline = former.timeline?.map((facts) => ({ ...facts, at: 0 }));
+      await store.put(FORMER_MEMBER, { ...former, at: 0, timeline });
+    }
+  }
+
   /** The keys of the items that have this text in them. */
   async function keysWith(text: string) {
     const keys = (await sandbox.dynamodb.items()).map(({ pk, sk }) => `${pk.S} ${sk.S}`);
     return keys.filter((key) => key.includes(text));
   }
 
-  return { store, record, holds, charged, nextHeartbeat, closeGaps, keysWith };
+  return { store, record, holds, charged, nextHeartbeat, closeGaps, ageDeletedQuotas, keysWith };
 }
