@@ -455,6 +455,11 @@ const TREES: Mutation[] = [
     story: 'parentIsReadyOnceItsChildrenFollow',
   },
   {
+    rule: "Guarantees: a team's own borrowers use none",
+    edits: [replace('own-borrowers-use-no-guarantee', 'unused')],
+    story: 'ownBorrowersUseNoGuarantee',
+  },
+  {
     rule: 'Guarantees: siblings share only the rest',
     edits: [replace('siblings-share-rest', 'hardAt(whole, time)')],
     seed: 24,

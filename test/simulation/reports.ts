@@ -1,7 +1,10 @@
 // What Bursar tells its users, read at no cost in steps. The judges learn nothing else from the product.
 
+import { usagesIn } from '../../shared/quota/ledger/figures.ts';
+import { LEDGER } from '../../shared/quota/ledger/ledger.ts';
 import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { settle } from '../../shared/quota/ledger/settle.ts';
+import { SUBTOTAL } from '../../shared/quota/ledger/subtotal.ts';
 import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
 import { readNamesakes } from '../../shared/quota/meter/namesakes.ts';
 import { type DayEntry, METER, METER_DAY } from '../../shared/quota/meter/records.ts';
@@ -56,5 +59,7 @@ export async function isSaidToBeGuaranteed(
   const record = world.table.get(QUOTA_RECORD, { clusterName, quota: quota.name });
   if (record?.applied === undefined) return false;
   const parents = await readParents(onlookerOf(world), world.table.all(QUOTA_RECORD), record);
-  return guaranteeCondition(toQuota(quota), record, parents).status === 'True';
+  const members = world.table.get(LEDGER, { id: record.applied.ledger })?.members.map(({ id }) => id) ?? [];
+  const usages = usagesIn(world.table.all(SUBTOTAL).filter(({ member }) => members.includes(member)));
+  return guaranteeCondition(toQuota(quota), record, parents, usages).status === 'True';
 }

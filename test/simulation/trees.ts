@@ -8,6 +8,7 @@ import type { ApiServer, Result } from './api-server.ts';
 import { liveQuotas } from './convergence.ts';
 import type { Spec, Thing } from './model.ts';
 import { must } from './must.ts';
+import { isSaidToBeGuaranteed } from './reports.ts';
 import { applyQuotas, expectThat, type Story } from './story.ts';
 import { CALM } from './weather.ts';
 
@@ -55,6 +56,26 @@ function expectNoHolds({ world }: Story): void {
 }
 
 export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
+  async ownBorrowersUseNoGuarantee(story) {
+    const { world, server, self } = story;
+    await applyQuotas(story, {
+      p: { tenants: [], hard: { cpu: 8 }, classes: { h100: { model: 'h100', pods: 9, cpu: 8 } } },
+      x: team('oil', 9, { guaranteedIn: { h100: 2 } }),
+      y: team('gas', 9, { guaranteed: { cpu: 5 }, lend: true }),
+    });
+    await pause(story, 12_000);
+    const create = async (name: string, state: { size: number; model: string; borrows?: true }): Promise<Result> => {
+      const result = await server.create(self, 'a', 'pods', name, { ...state, workload: { kind: 'Pod', name } });
+      await pause(story);
+      return result;
+    };
+    const isGuaranteed = (): Promise<boolean> => isSaidToBeGuaranteed(server, must(server.quotas.get('x')));
+    expectThat(world, (await create('borrower', { size: 2, model: 'h100', borrows: true })) === 'stored', 'no loan');
+    expectThat(world, await isGuaranteed(), 'x is not Guaranteed, though its borrower would make way');
+    expectThat(world, (await create('outside', { size: 3, model: 'a10' })) === 'stored', 'a pod that fits was refused');
+    expectThat(world, !(await isGuaranteed()), 'x is Guaranteed, though its other pod has taken that room');
+  },
+
   async guaranteeIsKept(story) {
     const { world, server } = story;
     server.label('c', 'ore');

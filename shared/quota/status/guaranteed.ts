@@ -11,6 +11,7 @@ import { type Guarantee, guaranteesOf, isKeptIn } from '../spec/guarantees.ts';
 import { canonicalLimitName } from '../spec/limit-names.ts';
 import { isScopeWithin, type Limit, MAX_LIMITS } from '../spec/limits.ts';
 import type { Quota } from '../spec/quota.ts';
+import { measure, type ScopedUsage } from '../usage/scoped-usage.ts';
 import { absent, condition, type NewCondition } from './conditions.ts';
 import type { Parent } from './tree.ts';
 
@@ -30,12 +31,22 @@ export function unusedIn({ counters }: Ledger, guarantee: Guarantee): Quantity |
   return own ? sumOf([own, ...partsBelow(parts, own.limit)].map(available)) : guarantee.amount;
 }
 
+/** What is known of a guarantee's use: how much a ledger has `unused`, and the usage of its quota. */
+export type Use = { unused: Quantity; usages: readonly ScopedUsage[] };
+
+/** Where a limit is lent, the quota's own borrowers use none of its guarantee, though a narrower limit may count them. */
+function unusedInPart(part: Limit, { scope, amount }: Guarantee, { unused, usages }: Use): Quantity {
+  if (!part.withoutBorrowers) return unused;
+  const byOwners = remainder(amount, measure({ ...part, scope }, usages));
+  return byOwners.nanos > unused.nanos ? /* rule: own-borrowers-use-no-guarantee */ byOwners : unused;
+}
+
 /** Why a guarantee cannot be had in one limit of one parent. */
 function problemIn(
   { name, ledger: { counters } }: Pick<Parent, 'name' | 'ledger'>,
   whole: Limit,
   guarantee: Guarantee,
-  unused: Quantity,
+  use: Use,
 ): Problem | undefined {
   const label = labelOf(whole);
   const { parts, own } = partsOf(counters, whole, guarantee.branch);
@@ -53,6 +64,7 @@ function problemIn(
       `The quotas below ${name} are guaranteed ${amounts}. Raise the limit, or lower a guarantee.`,
     ];
   }
+  const unused = unusedInPart(own.limit, guarantee, use);
   const excess = sumOf(parts.map(({ limit, used }) => remainder(used, limit.hard)));
   if (unused.nanos > 0n && excess.nanos > 0n) {
     const inUse = `Others use ${formatQuantity(excess)} ${label} of the room that ${name} guarantees.`;
@@ -72,10 +84,10 @@ function problemIn(
 export function problemsIn(
   parent: Pick<Parent, 'name' | 'ledger'>,
   guarantee: Guarantee,
-  unused: Quantity,
+  use: Use,
 ): (Problem | undefined)[] {
   const wholes = parent.ledger.counters.map(({ limit }) => limit).filter((limit) => isKeptIn(guarantee, limit));
-  return wholes.map((whole) => problemIn(parent, whole, guarantee, unused));
+  return wholes.map((whole) => problemIn(parent, whole, guarantee, use));
 }
 
 function switchedOffIn({ name, hasFreed }: Parent): Problem | undefined {
@@ -89,6 +101,7 @@ export function guaranteeCondition(
   { object, parent: nearest }: Quota,
   { lineage }: QuotaRecord,
   parents: readonly Parent[],
+  usages: readonly ScopedUsage[],
 ): NewCondition {
   const { guaranteed = {} } = object.spec;
   if (Object.keys(guaranteed).length === 0) return absent('Guaranteed');
@@ -106,7 +119,7 @@ export function guaranteeCondition(
     const [unused] = levels.flatMap(({ parent, guarantee }) => unusedIn(parent.ledger, guarantee) ?? []);
     if (unused !== undefined) {
       return levels.flatMap(({ parent, guarantee }) =>
-        problemsIn(parent, guarantee, unused)
+        problemsIn(parent, guarantee, { unused, usages })
           .map((problem) => problem ?? switchedOffIn(parent))
           .filter((problem) => problem !== undefined),
       );

@@ -10,7 +10,7 @@ import { FieldError } from '../../plumbing/field-error.ts';
 import { HEARTBEAT, type Heartbeat, isStale } from '../accounting/heartbeat.ts';
 import { WARNING } from '../admission/warning.ts';
 import { type Enrolment, StillCountingError } from '../enrolment/enrolment.ts';
-import { type Figures, ownSubtotals } from '../ledger/figures.ts';
+import { type Figures, ownSubtotals, usagesIn } from '../ledger/figures.ts';
 import type { QuotaRecord } from '../ledger/quota-record.ts';
 import { resourcesToCount } from '../limits/resource.ts';
 import { appliesTo } from '../spec/limits.ts';
@@ -169,7 +169,7 @@ export function createStatusWriter(deps: StatusDependencies): StatusWriter {
       selectsNothing(quota, record, figures),
       nearLimit(quota, figures),
       budgetCondition(figures, mode),
-      guaranteeCondition(quota, record, parents),
+      guaranteeCondition(quota, record, parents, usagesIn(figures.subtotals)),
     ];
     const status = nextStatus(quota.object, shown, conditions, context.now());
     // The Events are written before the status, because the status records that they were reported.

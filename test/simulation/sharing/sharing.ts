@@ -60,8 +60,9 @@ async function comeToRest(stage: Stage): Promise<void> {
     workloads.tick();
     await scheduler.sleep(self, TICK_MS);
     judgeLimits(stage, earlier);
-    // A borrower can come and be deleted between two ticks.
-    const state = String([...workloads.pods(), ...loans.deleted].map(({ rv }) => rv));
+    // A borrower can come and be deleted between two ticks. If that goes on and on, it is for the judges to say so.
+    const recalled = new Set(loans.deleted.map((pod) => workloads.workOf(pod)));
+    const state = `${workloads.pods().map(({ rv }) => rv)} ${recalled.size}`;
     // The forwarder's own wait for its next heartbeat is the only one that may be left.
     const isStalled = scheduler.steps.some(
       ({ at, owner }) => at > scheduler.now + 100 && !owner?.name.startsWith('forwarder'),
