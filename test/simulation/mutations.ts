@@ -260,6 +260,11 @@ const WAITING: Mutation[] = [
     story: 'halfReleasedGroupIsFinished',
   },
   {
+    rule: 'Waiting: the pods that a running group lacks do not race with others',
+    edits: [replace('joining-pods-do-not-race', 'false')],
+    seed: 63650,
+  },
+  {
     rule: "Waiting: a group's released pods count before they are seen",
     edits: [replace('released-member-counts', 'false')],
     story: 'halfReleasedGroupIsFinished',

@@ -79,6 +79,23 @@ export async function releaseWaiting(
     return results;
   }
 
+  /**
+   * The holds of a worker that died can make a plan give the same room twice. So the pods that a running group lacks
+   * do not race with the others, which are left to the next plan.
+   */
+  async function runBatches(fitting: readonly Verdict[]): Promise<(Results | undefined)[]> {
+    const run = (units: readonly Verdict[]): Promise<(Results | undefined)[]> =>
+      mapConcurrently(
+        Map.groupBy(units, ({ queue }) => queue),
+        runBatch,
+      );
+    const joining = fitting.filter(({ joinsRunning }) => /* rule: joining-pods-do-not-race */ joinsRunning);
+    const first = await run(joining);
+    return first.some((results) => results !== undefined)
+      ? first
+      : run(fitting.filter((unit) => !joining.includes(unit)));
+  }
+
   let accounts: Account[] = settled.map(({ figures }) => figures);
   for (let round = 1, headLength = HEAD_LENGTH.first; ; round++) {
     const sources = { quotaList, groupSizes, staleAfterMs, headLength, rereadsSizes: rereadsSizes && round === 1 };
@@ -90,10 +107,7 @@ export async function releaseWaiting(
     for (const pod of fitting.flatMap(({ pods }) => pods)) hadRoom.set(pod.uid, pod);
 
     const [batches, hadStale] = await Promise.all([
-      mapConcurrently(
-        Map.groupBy(fitting, ({ queue }) => queue),
-        runBatch,
-      ),
+      runBatches(fitting),
       noteFindings(context, plan).then(() => dropStaleEntries(context, plan)),
     ]);
     const changed = hadStale || batches.some((results) => results !== undefined);
