@@ -23,6 +23,8 @@ const PATIENCE_MS = 400_000;
 const RETRY_MS = 70_000;
 /** After this long, a pod may have room kept for it. */
 const OLD_MS = 300_000;
+/** Far more than a tree has room for at once. */
+const MOST_DELETIONS_IN_A_TURN = 50;
 const TURNS = 7;
 const STORM = {
   ...CALM,
@@ -60,9 +62,9 @@ async function comeToRest(stage: Stage): Promise<void> {
     workloads.tick();
     await scheduler.sleep(self, TICK_MS);
     judgeLimits(stage, earlier);
-    // A borrower can come and be deleted between two ticks. If that goes on and on, it is for the judges to say so.
-    const recalled = new Set(loans.deleted.map((pod) => workloads.workOf(pod)));
-    const state = `${workloads.pods().map(({ rv }) => rv)} ${recalled.size}`;
+    // A borrower can come and be deleted between two ticks.
+    const state = `${workloads.pods().map(({ rv }) => rv)} ${loans.deleted.length}`;
+    if (loans.deleted.length > MOST_DELETIONS_IN_A_TURN) scheduler.fail('No convergence: borrowers keep being deleted');
     // The forwarder's own wait for its next heartbeat is the only one that may be left.
     const isStalled = scheduler.steps.some(
       ({ at, owner }) => at > scheduler.now + 100 && !owner?.name.startsWith('forwarder'),
