@@ -9,8 +9,11 @@ export type Dated = { at: number };
 export const LONGEST_UNRECORDED_MS = 48 * 3600_000;
 /** While nothing fails, the meter records a time well within this. */
 const USUALLY_RECORDED_MS = 2 * 3600_000;
-const MAX_ENTRIES = 32;
+/** A timeline is longer than this only while it has entries that may be unrecorded, and room for them. */
+const USUAL_ENTRIES = 32;
 const MAX_BYTES = 64_000;
+/** Even the smallest entry takes time to work through, so each counts as at least this large. */
+const LEAST_BYTES = 256;
 
 export function entryAt<Entry extends Dated>(timeline: readonly Entry[], time: number): Entry | undefined {
   return timeline.findLast(({ at }) => at <= time) ?? timeline[0];
@@ -33,12 +36,12 @@ export function overlapOf(one: Window, other: Window): Window {
 }
 
 /**
- * Makes a timeline of entries that are in the order in which they happened. If too many have yet to be recorded, the
- * shortest go, so that a burst of changes cannot push a long stretch out.
+ * Makes a timeline of entries that are in the order in which they happened. If those that have yet to be recorded do
+ * not fit, the shortest go, so that a burst of changes cannot push a long stretch out.
  */
 export function timelineOf<Entry extends Dated>(
   entries: readonly Entry[],
-  bytesOf?: (entry: Entry) => number,
+  bytesOf: (entry: Entry) => number = () => MAX_BYTES / USUAL_ENTRIES,
 ): Entry[] {
   const latest = entries.at(-1)?.at ?? 0;
   const kept: Entry[] = [];
@@ -48,12 +51,15 @@ export function timelineOf<Entry extends Dated>(
     // A state that was seen late had begun by the time that the next one was seen.
     kept.unshift(entry.at > end ? { ...entry, at: end } : entry);
   }
-  const isTooLarge = (): boolean =>
-    kept.length > MAX_ENTRIES || kept.reduce((sum, entry) => sum + (bytesOf?.(entry) ?? 0), 0) > MAX_BYTES;
-  while (kept.length > 1 && isTooLarge()) {
+  const sizeOf = (entry: Entry): number => Math.max(LEAST_BYTES, bytesOf(entry));
+  let bytes = kept.reduce((sum, entry) => sum + sizeOf(entry), 0);
+  while (kept.length > 1) {
     const ends = changesIn(kept);
+    const isOldestRecorded = (ends[0] as number) < latest - USUALLY_RECORDED_MS;
+    if (bytes <= MAX_BYTES && !(isOldestRecorded && kept.length > USUAL_ENTRIES)) break;
     const lengths = ends.map((end, index) => end - (kept[index] as Entry).at);
-    kept.splice((ends[0] as number) < latest - USUALLY_RECORDED_MS ? 0 : lengths.indexOf(Math.min(...lengths)), 1);
+    const [dropped] = kept.splice(isOldestRecorded ? 0 : lengths.indexOf(Math.min(...lengths)), 1);
+    bytes -= sizeOf(dropped as Entry);
   }
   return kept;
 }
