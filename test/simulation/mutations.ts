@@ -455,6 +455,11 @@ const TREES: Mutation[] = [
     story: 'teamMovesWithItsUsage',
   },
   {
+    rule: 'T6 a child is Ready once its former ancestors have dropped it',
+    edits: [replace('ready-once-dropped', 'undefined')],
+    story: 'formerParentLetsGoBeforeTeamIsReady',
+  },
+  {
     rule: 'Trees: a parent is Ready once its children follow',
     edits: [replace('children-follow-first', 'true')],
     story: 'parentIsReadyOnceItsChildrenFollow',

@@ -164,6 +164,19 @@ export const TREE_STORIES: Record<string, (story: Story) => Promise<void>> = {
     await expectStored(story, ['b'], 1);
   },
 
+  async formerParentLetsGoBeforeTeamIsReady(story) {
+    const { world, server } = story;
+    const parent = { tenants: [], hard: { pods: 3 } };
+    await applyTree(story, { p: parent, q: parent, x: team('oil', 9) });
+    const isReady = (): boolean => world.oracle.isReady(must(server.quotas.get('x')));
+    const isMeteredByP = (): boolean =>
+      world.table.get(QUOTA_RECORD, { clusterName: server.name, quota: 'p' })?.timeline?.at(-1)?.below !== undefined;
+    server.apply('x', team('oil', 9, { parent: 'q' }));
+    for (let waited = 0; !isReady() && waited < 20_000; waited += 5) await pause(story, 5);
+    if (!isReady()) world.scheduler.fail('No convergence: a team that has moved is not Ready without an audit');
+    if (isMeteredByP()) world.scheduler.fail('Wrong spending: a team is Ready while its former parent pays for it');
+  },
+
   async teamJoinsWithRequestsUnderWay(story) {
     const { world, server } = story;
     const p = { tenants: [], hard: { pods: 3 } };

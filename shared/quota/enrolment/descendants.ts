@@ -1,5 +1,5 @@
 // A parent's part in a join. It lists and counts all the quotas that have joined it since its last turn, so that they
-// do not compete for its record or its ledger. lineage.ts gives the steps, T1 to T5.
+// do not compete for its record or its ledger. lineage.ts gives the steps, T1 to T6.
 
 import { isDeepStrictEqual } from 'node:util';
 import { withoutNamespaces } from '../../kubernetes/namespace-exclusion.ts';
@@ -129,15 +129,15 @@ export function withJoinsCounted(
 }
 
 /**
- * `lagging` are the descendants that have yet to follow a change to this quota, or to one above it. `counted` are those
- * that it has counted, and that have yet to notice. `terms` are this quota's, followed by those of its ancestors.
+ * `lagging` are the descendants that have yet to follow a change to this quota, or to one above it. `answered` are those
+ * that it has counted or dropped, and that have yet to notice. `terms` are this quota's, followed by those of its ancestors.
  */
 export async function surveyDescendants(
   { store }: Context,
   record: QuotaRecord,
   terms: readonly AncestorTerms[],
-): Promise<{ lagging: string[]; counted: string[] }> {
-  if (!record.descendants?.length) return { lagging: [], counted: [] };
+): Promise<{ lagging: string[]; answered: string[] }> {
+  if (record.descendants === undefined) return { lagging: [], answered: [] };
   function isOutdated(enforcing: Enforcing | undefined): boolean {
     const followed = enforcing?.terms.ancestors ?? [];
     const level = followed.findIndex(({ member }) => member === record.member);
@@ -149,8 +149,10 @@ export async function surveyDescendants(
   const lagging = items.filter(
     ({ enforcing, joined, lineage }) => !lineage?.broken && [enforcing, joined].some(isOutdated),
   );
-  const counted = items.filter(({ quota, joined }) => joins.get(quota)?.counted && joins.get(quota)?.id !== joined?.id);
-  return { lagging: lagging.map(({ quota }) => quota), counted: counted.map(({ quota }) => quota) };
+  const answered = items.filter(({ quota, joined, left }) =>
+    joins.has(quota) ? joins.get(quota)?.counted && joins.get(quota)?.id !== joined?.id : left?.includes(record.quota),
+  );
+  return { lagging: lagging.map(({ quota }) => quota), answered: answered.map(({ quota }) => quota) };
 }
 
 /** The quota with a selector that spares the namespaces which an off switch below has freed from it. */

@@ -384,12 +384,12 @@ async function advance(
   // The other quotas of its tree come last.
   const joined = await joinAncestors(context, publisher, enforced, levels);
   const terms = [{ quota, record, ledger: published }, ...levels].map(ancestorTermsOf);
-  const { lagging, counted } = await surveyDescendants(context, joined.record, terms);
+  const { lagging, answered } = await surveyDescendants(context, joined.record, terms);
   // Descendants that came while a long count was under way have not been listed yet.
   const next = [
     ...(joined.next ?? []),
     ...lagging,
-    ...counted,
+    ...answered,
     ...(record.counting?.purpose.joins ? [quota.name] : []),
   ];
   if (/* rule: children-follow-first */ lagging.length === 0) return { ...joined, next };

@@ -7,11 +7,13 @@
 // T3. The ancestor lists the child, so that later events count the child's namespaces for it too.
 // T4. The ancestor copies the child's holds, counts its namespaces, and starts a new generation. Otherwise an object
 //     that was admitted before T2 and stored after it would be lost.
-// T5. Once every ancestor has done T4, the child stops charging those that it has left, and is Ready.
+// T5. Once every ancestor has done T4, the child stops charging those that it has left.
+// T6. Those drop the child from their lists, which stops their meters for it. The child is then Ready.
 //
 // When a parent adds a limit or changes its failure policy, its descendants go through T2 to T5 again.
 
 import { isDeepStrictEqual } from 'node:util';
+import { mapConcurrently } from '../../plumbing/concurrency.ts';
 import type { Context } from '../ledger/context.ts';
 import { type AppliedRecord, QUOTA_RECORD, type QuotaRecord } from '../ledger/quota-record.ts';
 import { scopesNamedBy } from '../spec/guarantees.ts';
@@ -114,10 +116,24 @@ async function finishJoining(
 
   const ancestors = all.filter((each) => !former.includes(each));
   const lineage = old.lineage && ancestors.length > 0 ? { ...old.lineage, ancestors } : undefined;
-  const record = await updateRecord(context, old, { lineage, joined });
+  const left = [...new Set([...(old.left ?? []), ...former.map(({ quota }) => quota)])];
+  const record = await updateRecord(context, old, { lineage, joined, ...(left.length > 0 && { left }) });
   if (former.length === 0) return { ...enrolment, record };
   const { members, figures } = await publisher(context, { ledger: record.applied.ledger, quota: record });
-  return { ...enrolment, record, members, figures, next: former.map(({ quota }) => quota) };
+  return { ...enrolment, record, members, figures };
+}
+
+/** Asks each ancestor that the quota has left to drop it from its list, and keeps the quota waiting until then (T6). */
+async function awaitFormerAncestors(context: Context, enrolment: Enrolment): Promise<Enrolment> {
+  const { record: old } = enrolment;
+  if (old.left === undefined) return enrolment;
+  // The quota may have gone back to one of them.
+  const gone = old.left.filter((name) => !old.lineage?.ancestors.some(({ quota }) => quota === name));
+  const { clusterName } = old;
+  const records = await mapConcurrently(gone, (quota) => context.store.get(QUOTA_RECORD, { clusterName, quota }));
+  const listing = gone.filter((_, index) => records[index]?.descendants?.some(({ quota }) => quota === old.quota));
+  if (listing.length > 0) return { ...enrolment, awaited: /* rule: ready-once-dropped */ listing, next: listing };
+  return { ...enrolment, record: await updateRecord(context, old, { left: undefined }) };
 }
 
 /** Asks each ancestor that has yet to count the quota to do so, and finishes the join once none is left. */
@@ -139,7 +155,7 @@ export async function joinAncestors(
   const isDone = isSwitchedOff(quota) || (record.enforcing !== undefined && behind.length === 0);
   if (isDone) {
     const joined = ancestors.length > 0 && full.length === 0 ? record.enforcing : undefined;
-    const finished = await finishJoining(context, publisher, enrolment, joined);
+    const finished = await awaitFormerAncestors(context, await finishJoining(context, publisher, enrolment, joined));
     return { ...finished, treeProblem, next: [...asked, ...(finished.next ?? [])] };
   }
   // A quota whose place in the tree is unchanged stays Ready while its ancestors count it again.

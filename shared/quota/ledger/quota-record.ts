@@ -122,6 +122,8 @@ const storedSchema = z.object({
   /** The format that its other items may still be in. Only upgrade/ sees a record that has this. */
   upgradingFrom: z.number().optional(),
   lineage: lineageSchema.optional(),
+  /** The ancestors that it no longer charges, and that may still list it. */
+  left: texts.optional(),
   /** Absent until the quota has first had a child. */
   descendants: z.array(descendantSchema).readonly().optional(),
   /** How far a count has come: what it is for, and the last namespace, by name, that it has finished. */

@@ -24,8 +24,8 @@ const WAITING_HEARTBEATS = 3;
 const STATUS_ATTEMPTS = 3;
 /** Enrolling a new quota is mostly a wait for its webhook to load. */
 const QUOTAS_AT_ONCE = 20;
-/** A move takes the child, its new ancestors, the child again, and its former ancestors. */
-const ROUNDS = 4;
+/** A move takes the child, its new ancestors, the child again, its former ancestors, and the child once more. */
+const ROUNDS = 5;
 
 /** `counting` says that a task will go on with the work. A quota that has been deleted gives `undefined`. */
 type Outcome = Enrolment | 'counting' | undefined;
