@@ -7,9 +7,9 @@ import { QUOTA_RECORD } from '../../shared/quota/ledger/quota-record.ts';
 import { METERED_CLUSTER } from '../../shared/quota/meter/clusters.ts';
 import { measureUnrecorded } from '../../shared/quota/meter/meter.ts';
 import {
-  allOf,
   type Namesakes,
   namesakesAmong,
+  quotasOf,
   readDeleted,
   readNamesakes,
 } from '../../shared/quota/meter/namesakes.ts';
@@ -61,7 +61,7 @@ export function sourcesOfCluster(store: StoreReader): Sources {
 
 /** Whether the meter may still add to what a quota used on these days. */
 export function isStillRecording(quota: MeteredQuota, days: Days): boolean {
-  return allOf(quota).some(
+  return quotasOf(quota).some(
     ({ timeline, until }) => (quota.recordedUntil || (timeline[0]?.at ?? 0)) < Math.min(until, endEverywhere(days)),
   );
 }

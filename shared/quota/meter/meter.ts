@@ -8,7 +8,7 @@ import type { QuotaName } from '../ledger/quota-record.ts';
 import type { Window } from '../spec/periods.ts';
 import { CONFLICT, compareAndSwap, orFail } from '../table/compare-and-swap.ts';
 import { coarserDay, coarserHour, cutEvery, dayEntriesOf, hourEntriesOf, type Summed, withEntries } from './entries.ts';
-import { allOf, type Namesakes } from './namesakes.ts';
+import { type Namesakes, quotasOf } from './namesakes.ts';
 import { type DayEntry, METER, METER_DAY, METER_HOUR, type RecordKind, readRecordedUntil } from './records.ts';
 import { type Reader, readStretches, type Sources, type Stretch } from './stretches.ts';
 import { updateOwnTotal } from './totals.ts';
@@ -51,10 +51,10 @@ export async function recordSpending(
   sources: Sources,
 ): Promise<void> {
   const { store } = context;
-  const { clusterName, quota, record } = namesakes;
+  const { clusterName, quota, record, deleted } = namesakes;
   const start = await readRecordedUntil(store, namesakes);
   if (start >= until) return;
-  const quotas = allOf(namesakes);
+  const quotas = quotasOf(namesakes);
   const stretches = await readStretches(context, quotas, { start, end: until }, sources);
   const first = stretches.reduce((earliest, each) => Math.min(earliest, each.start), until);
   // Only to spare cutting up all the time before a quota's first pod. The window still starts where an hour does.
@@ -78,7 +78,7 @@ export async function recordSpending(
     withEntries(old, hourEntriesOf(stretches, window, keys), (entry, step) => coarserHour(entry, step, keys)),
   );
   // The meter moves last, because the flows and the pods before it are then dropped.
-  if (record) await updateOwnTotal(context, record, until);
+  if (record) await updateOwnTotal(context, { record, deleted }, until);
   await store.put(METER, { clusterName, quota, recordedUntil: until }, 'newer');
 }
 
@@ -90,6 +90,6 @@ export async function measureUnrecorded(
   sources: Sources,
 ): Promise<{ entries: DayEntry[]; labelSets: LabelSet[] }> {
   const window = { start: recordedUntil, end: reader.now() };
-  const stretches = await readStretches(reader, allOf(namesakes), window, sources);
+  const stretches = await readStretches(reader, quotasOf(namesakes), window, sources);
   return { entries: dayEntriesOf(stretches, window), labelSets: stretches.flatMap(({ labels }) => labels ?? []) };
 }

@@ -52,6 +52,6 @@ export async function readNamesakes(store: StoreReader, { clusterName, quota }: 
   return all.get(quota) ?? { clusterName, quota, deleted: [] };
 }
 
-export function allOf({ record, deleted }: Pick<Namesakes, 'record' | 'deleted'>): Metered[] {
+export function quotasOf({ record, deleted }: Pick<Namesakes, 'record' | 'deleted'>): Metered[] {
   return [...deleted, ...(record ? [meteredOf(record)] : [])];
 }

@@ -14,11 +14,14 @@ import type { Limit } from '../spec/limits.ts';
 import { periodAt, type Window } from '../spec/periods.ts';
 import { query } from '../table/store.ts';
 import { hourEntriesOf, scopeIdOf } from './entries.ts';
-import { allOf, type Metered, meteredOf, readDeleted, readNamesakes } from './namesakes.ts';
+import { type Metered, meteredOf, quotasOf, readDeleted, readNamesakes } from './namesakes.ts';
 import { HOURS_KEPT_MS, type HourEntry, METER_HOUR, readRecordedUntil, readRecords } from './records.ts';
 import { readStretches, storedSources } from './stretches.ts';
 
 type Identity = Pick<BudgetTotal, 'account' | 'clusterName' | 'quota'>;
+
+/** Whose total it is: the `member` that has the name now, and the `deleted` quotas that had it, if those have been read. */
+type Owner = { identity: Identity; member: string; deleted?: readonly Metered[] };
 
 function identityIn(ledger: string, name: QuotaName): Identity {
   return { account: accountOf(ledger, name), clusterName: name.clusterName, quota: name.quota };
@@ -74,8 +77,7 @@ async function readUnrecorded(
 /** A total that goes at least as far as `until`. For a series that `old` has, only the hours since then are read. */
 async function readTotal(
   context: Context,
-  identity: Identity,
-  member: string,
+  { identity, member, deleted: known }: Owner,
   series: readonly Series[],
   old: BudgetTotal | undefined,
   until: number,
@@ -99,7 +101,7 @@ async function readTotal(
     series,
     hours.flatMap(({ entries }) => entries),
   );
-  const deleted = (await readDeleted(context.store, identity.clusterName)).filter(
+  const deleted = (known ?? (await readDeleted(context.store, identity.clusterName))).filter(
     (each) => each.quota === identity.quota && each.member !== member && each.until > recordedUntil,
   );
   const restOf = await readUnrecorded(context, deleted, series, { start: recordedUntil, end: now });
@@ -121,22 +123,21 @@ function lacksSome(total: BudgetTotal | undefined, series: readonly Series[]): b
 
 async function updateTotal(
   context: Context,
-  identity: Identity,
-  member: string,
+  owner: Owner,
   series: readonly Series[],
   old: BudgetTotal | undefined,
   until: number,
 ): Promise<void> {
-  const isFinal = old?.finalFor === member && old.leftAt === undefined;
+  const isFinal = old?.finalFor === owner.member && old.leftAt === undefined;
   if (isFinal && old.recordedUntil >= until && !lacksSome(old, series)) return;
-  const total = await readTotal(context, identity, member, series, old, until);
+  const total = await readTotal(context, owner, series, old, until);
   if (!isDeepStrictEqual(total, old)) await context.store.put(BUDGET_TOTAL, total, 'current');
 }
 
 /** Brings a quota's total up to what has just been recorded. With `afresh`, it adds up the whole period again. */
 export async function updateOwnTotal(
   context: Context,
-  record: QuotaRecord,
+  { record, deleted }: Pick<Owner, 'deleted'> & { record: QuotaRecord },
   until: number,
   afresh = false,
 ): Promise<void> {
@@ -146,14 +147,8 @@ export async function updateOwnTotal(
   const series = spentSeriesOf([...countedLimitsOf(record), ...limitsIn(await readFleet(context, ledger))]);
   if (series.length === 0) return;
   const identity = identityIn(ledger, record);
-  await updateTotal(
-    context,
-    identity,
-    record.member,
-    series,
-    afresh ? undefined : await context.store.get(BUDGET_TOTAL, identity),
-    until,
-  );
+  const old = afresh ? undefined : await context.store.get(BUDGET_TOTAL, identity);
+  await updateTotal(context, { identity, member: record.member, deleted }, series, old, until);
 }
 
 /** Gives the total of a quota that has left a fleet the series that it lacks, for the time until it left. */
@@ -173,7 +168,7 @@ async function updateFormerTotal(context: Context, old: BudgetTotal, all: readon
     series,
     entries.filter(({ from }) => from < end),
   );
-  const quotas = window.end < end ? allOf(await readNamesakes(context.store, old)) : [];
+  const quotas = window.end < end ? quotasOf(await readNamesakes(context.store, old)) : [];
   const restOf = await readUnrecorded(context, quotas, series, { start: window.end, end });
   const added = series.map((each) => {
     const start = startOf(each);
@@ -201,7 +196,7 @@ export async function prepareTotals(context: Context, record: AppliedRecord): Pr
     const old = totals.find((total) => isSameQuota(total, member));
     if (member !== own && !isNew && !lacksSome(old, series)) return;
     const until = await readRecordedUntil(store, member);
-    await updateTotal(context, identityIn(ledger, member), member.id, series, old, until);
+    await updateTotal(context, { identity: identityIn(ledger, member), member: member.id }, series, old, until);
   });
   const former = totals.filter((total) => !members.some((member) => isSameQuota(total, member)));
   await mapConcurrently(former, (total) => updateFormerTotal(context, total, series));
@@ -214,14 +209,8 @@ export async function closeTotal(context: Context, record: QuotaRecord, ledger: 
   if (!fleet?.members.some((member) => isSameQuota(member, record))) return;
   const [identity, series] = [identityIn(ledger, record), spentSeriesOf(limitsIn(fleet))];
   const old = await store.get(BUDGET_TOTAL, identity);
-  const recorded = await readTotal(
-    context,
-    identity,
-    record.member,
-    series,
-    old,
-    await readRecordedUntil(store, record),
-  );
+  const until = await readRecordedUntil(store, record);
+  const recorded = await readTotal(context, { identity, member: record.member }, series, old, until);
   const window = { start: recorded.recordedUntil, end: context.now() };
   const sumOf = await readUnrecorded(context, [meteredOf(record)], series, window);
   const totals = series.map((each) => {

@@ -32,10 +32,10 @@ export function unusedIn({ counters }: Ledger, guarantee: Guarantee): Quantity |
 }
 
 /** What is known of a guarantee's use: how much a ledger has `unused`, and the usage of its quota. */
-export type Use = { unused: Quantity; usages: readonly ScopedUsage[] };
+export type GuaranteeUse = { unused: Quantity; usages: readonly ScopedUsage[] };
 
 /** Where a limit is lent, the quota's own borrowers use none of its guarantee, though a narrower limit may count them. */
-function unusedInPart(part: Limit, { scope, amount }: Guarantee, { unused, usages }: Use): Quantity {
+function unusedInPart(part: Limit, { scope, amount }: Guarantee, { unused, usages }: GuaranteeUse): Quantity {
   if (!part.withoutBorrowers) return unused;
   const byOwners = remainder(amount, measure({ ...part, scope }, usages));
   return byOwners.nanos > unused.nanos ? /* rule: own-borrowers-use-no-guarantee */ byOwners : unused;
@@ -46,7 +46,7 @@ function problemIn(
   { name, ledger: { counters } }: Pick<Parent, 'name' | 'ledger'>,
   whole: Limit,
   guarantee: Guarantee,
-  use: Use,
+  use: GuaranteeUse,
 ): Problem | undefined {
   const label = labelOf(whole);
   const { parts, own } = partsOf(counters, whole, guarantee.branch);
@@ -84,7 +84,7 @@ function problemIn(
 export function problemsIn(
   parent: Pick<Parent, 'name' | 'ledger'>,
   guarantee: Guarantee,
-  use: Use,
+  use: GuaranteeUse,
 ): (Problem | undefined)[] {
   const wholes = parent.ledger.counters.map(({ limit }) => limit).filter((limit) => isKeptIn(guarantee, limit));
   return wholes.map((whole) => problemIn(parent, whole, guarantee, use));

@@ -124,7 +124,7 @@ export async function upgradeMeter(context: Context, { clusterName, quota }: Quo
     );
     // A day was written before the meter and the total, so it can be ahead of both.
     const recordedUntil = Math.max(found?.recordedUntil ?? 0, ...days.map((day) => day.recordedUntil));
-    if (record !== undefined && days.length > 0) await updateOwnTotal(context, record, recordedUntil, true);
+    if (record !== undefined && days.length > 0) await updateOwnTotal(context, { record }, recordedUntil, true);
     const meter = { ...name, recordedUntil };
     return (await store.put(METER, meter, 'current')) ? meter : CONFLICT;
   });
