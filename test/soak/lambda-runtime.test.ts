@@ -9,7 +9,7 @@ import { pod } from '../support/objects.ts';
 import { probe } from '../support/profiled-pods.ts';
 import { expectRaceHolds } from '../support/race.ts';
 import { openRuntimeApi } from '../support/runtime-api.ts';
-import { IN_FLIGHT_LIKE_AWS, type TestCluster, withBuilders } from '../support/test-cluster.ts';
+import { type TestCluster, withBuilders } from '../support/test-cluster.ts';
 import { startTestSandbox } from '../support/test-sandbox.ts';
 
 const BUILD_MS = 15 * 60_000;
@@ -35,7 +35,7 @@ describe.runIf(process.platform === 'linux')("under AWS's own runtime", () => {
   });
 
   test('the race admits exactly the limit, and a deleted pod gives its room back', async () => {
-    const { name, namespace, namespaces } = await expectRaceHolds(cluster, IN_FLIGHT_LIKE_AWS);
+    const { name, namespace, namespaces } = await expectRaceHolds(cluster);
     await cluster.remove((await cluster.pods(...namespaces))[0]);
     await cluster.settled(name, { pods: '9' });
     await eventually(async () => expect(await cluster.attempt(pod(namespace))).toMatchObject({ status: 201 }));

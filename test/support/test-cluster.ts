@@ -15,7 +15,7 @@ export type TestCluster = ReturnType<typeof withBuilders>;
  * webhook's timeout, so further creates wait here, before that clock starts. A sandbox that is like AWS runs 8 reviews
  * at once, and 12 creates, from any of its clusters, keep it full.
  */
-export const IN_FLIGHT_LIKE_AWS = 12;
+const IN_FLIGHT_LIKE_AWS = 12;
 const inTurn = limitInFlight(process.env.BURSAR_LIKE_AWS ? IN_FLIGHT_LIKE_AWS : 48);
 
 function unless(...statuses: number[]) {
