@@ -38,6 +38,8 @@ function lacksBudget({ accounts }: Claim, { changes }: Want): boolean {
 }
 
 type Candidate = Borrower & { books: Books };
+/** A want that is owed room. It `isBlocked` if that room is in use. */
+type Owed = { want: Want; books: Books; isBlocked: boolean };
 
 /** The first of the candidates that make room for `more`, without any that the others make needless. */
 function fewestThatMakeRoom(books: Books, more: Books, candidates: readonly Candidate[]): Candidate[] {
@@ -114,7 +116,7 @@ export function planRecalls({ claims, objects, borrowers, now }: Survey): Map<Cl
   }
 
   /** The wants that are owed room, each of which leaves less for those after it. */
-  function owedOf(claim: Claim): { want: Want; books: Books; isBlocked: boolean }[] {
+  function owedOf(claim: Claim): Owed[] {
     return claim.wants.flatMap((want) => {
       const books = booksIn(claim.accounts, claim, want.changes);
       const guaranteed = keysGuaranteed(ordinary, books);
@@ -129,28 +131,40 @@ export function planRecalls({ claims, objects, borrowers, now }: Survey): Map<Cl
     });
   }
 
+  /** Chooses among some borrowers, for as many of the first wants as their going would make room for. */
+  function serve(wants: readonly Owed[], among: readonly Candidate[]): { tags: string[]; served: Books } {
+    const candidates = among.filter(({ tag }) => !taken.has(tag));
+    const booksOf = (count: number): Books => total(wants.slice(0, count).map(({ books }) => books));
+    const atBest = without(staying, total(candidates.map(({ books }) => books)));
+    const count = highestPassing(wants.length, (count) => keysLacking(atBest, booksOf(count)).length === 0);
+    const isBlocked = wants.slice(0, count).some((each) => each.isBlocked);
+    const victims = isBlocked ? fewestThatMakeRoom(staying, booksOf(count), candidates) : [];
+    return { tags: choose(victims.map(({ tag }) => tag)), served: booksOf(count) };
+  }
+
   function recallFor(claim: Claim): Recall | undefined {
     const [old, owed] = [earlier.get(claim), owedOf(claim)];
     if (owed.length === 0 || (old === undefined && !owed.some(({ isBlocked }) => isBlocked))) return undefined;
     const { stuck = [], until = 0 } = old ?? {};
     const pending = choose(old?.chosen ?? []);
 
-    const isStuck = (each: Candidate): number => Number(stuck.includes(namespaceTagOf(each)));
     const isChosen = new Set([...earlier.values()].flatMap((each) => each?.chosen ?? []));
-    const candidates = [...byTag.values()]
-      .filter(({ tag }) => !taken.has(tag) && !isChosen.has(tag))
+    const isStuck = (each: Candidate): boolean => stuck.includes(namespaceTagOf(each));
+    const all = [...byTag.values()]
+      .filter(({ tag }) => !isChosen.has(tag))
       .sort(
         (a, b) =>
-          isStuck(a) - isStuck(b) || /* rule: newest-borrower-first */ b.since - a.since || (a.tag < b.tag ? -1 : 1),
+          Number(isStuck(a)) - Number(isStuck(b)) ||
+          /* rule: newest-borrower-first */ b.since - a.since ||
+          (a.tag < b.tag ? -1 : 1),
       );
     const certain = owed.filter(({ want }) => !want.inDoubt);
-    const booksOf = (count: number): Books => total(certain.slice(0, count).map(({ books }) => books));
-    const atBest = without(staying, total(candidates.map(({ books }) => books)));
-    const served = highestPassing(certain.length, (count) => keysLacking(atBest, booksOf(count)).length === 0);
-    const isBlocked = certain.slice(0, served).some((each) => each.isBlocked);
-    const victims = isBlocked ? fewestThatMakeRoom(staying, booksOf(served), candidates) : [];
-    const chosen = [...pending, ...choose(victims.map(({ tag }) => tag))].slice(0, MAX_CHOSEN);
-    staying = total([staying, booksOf(served)]);
+    // The pods that can start without the stuck borrowers must not wait for those too.
+    const unstuck = all.filter((each) => !isStuck(each));
+    const first = serve(certain, unstuck).tags;
+    const { tags, served } = serve(certain, all);
+    const chosen = [...pending, ...first, ...tags].slice(0, MAX_CHOSEN);
+    staying = total([staying, served]);
 
     return {
       cluster: claim.cluster,

@@ -126,6 +126,13 @@ describe('which borrowers go', () => {
     expect(plan(pods, [1], { recalls, now: NOW + 31_000 }).chosen).toEqual(['p0']);
   });
 
+  test('one that lets the first pod start, though a larger one that is stuck would make room for all', () => {
+    const pods = [{ namespace: 'owner' }, { cpu: 4 }, { cpu: 4 }];
+    const { recall, chosen } = plan(pods, [1, 1]);
+    expect(chosen).toEqual(['p2']);
+    expect(plan(pods, [1, 1], { recalls: [recall], now: NOW + 31_000 }).chosen).toEqual(['p0', 'p2']);
+  });
+
   test('they always make room, and none of them could stay', () => {
     const pods = fc.array(fc.record({ cpu: fc.integer({ min: 1, max: 4 }), borrows: fc.boolean() }), { maxLength: 9 });
     const cpuOf = (some) => some.reduce((sum, { cpu }) => sum + cpu, 0);
