@@ -76,9 +76,20 @@ export class LoanJudge {
 
   /** The workloads that are kept from a guarantee by borrowers which can be deleted. */
   owed(): Work[] {
-    return [...this.workloads.all].filter((work) => {
+    const { rules, workloads } = this;
+    const asking = [...workloads.all].filter((work) => rules.areOwed(workloads.uses(), this.nextOf(work)));
+    // Room is kept for an owner whose borrowers cannot be deleted, so no other pod is owed the same room.
+    const kept = asking
+      .map((work) => this.nextOf(work))
+      .filter((next) => rules.lacking(this.lasting(), next).length > 0)
+      .flat();
+    return asking.filter((work) => {
       const next = this.nextOf(work);
-      return this.rules.areOwed(this.workloads.uses(), next) && this.rules.lacking(this.lasting(), next).length === 0;
+      return (
+        !kept.includes(work) &&
+        rules.areOwed([...workloads.uses(), ...kept], next) &&
+        rules.lacking([...this.lasting(), ...kept], next).length === 0
+      );
     });
   }
 
