@@ -80,6 +80,14 @@ function needOf(quota: unknown): Need {
   return { kinds, selector: selectorOf(quota), classes };
 }
 
+/**
+ * A quota is metered until its deletion has been handled, which can be later than the forwarder sees it. So its pods are
+ * followed until the quotas are next listed, or the meter would miss the ends of those that stop meanwhile.
+ */
+function needOfDeleted(quota: unknown): Need {
+  return { kinds: kindsOf(quota).filter((kind) => kind === 'pods'), selector: selectorOf(quota), classes: [] };
+}
+
 /** The kinds that the cluster's quotas limit and the namespaces that they select, kept current from their watch. */
 export type QuotaNeeds = {
   load(): Promise<void>;
@@ -106,8 +114,7 @@ export function trackQuotaNeeds(kube: Kube, onKindsChange: () => void): QuotaNee
       // A watch from the checkpoint first replays what the list has already shown.
       if (resourceVersion <= listedRv) return;
       const before = byQuota.get(name)?.kinds.join();
-      if (deleted) byQuota.delete(name);
-      else byQuota.set(name, needOf(quota));
+      byQuota.set(name, deleted ? needOfDeleted(quota) : needOf(quota));
       if (before !== byQuota.get(name)?.kinds.join()) onKindsChange();
     },
     kinds: () => new Set([...byQuota.values()].flatMap(({ kinds }) => kinds)),

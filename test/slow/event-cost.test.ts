@@ -29,6 +29,8 @@ test('a pod that goes within its grace costs two events, and one that no quota s
   sandbox,
   cluster,
 }) => {
+  // Until its turn ends, a forwarder follows the namespaces of the quotas that earlier tests have deleted.
+  await sandbox.function('forwarder').kill();
   const elsewhere = await cluster.createNamespace();
   const { name, namespace, eventsOf, quiet, remove } = await tenantOnEvents(sandbox, cluster);
   const pods = await Promise.all([namespace, elsewhere].map((each) => cluster.create(pod(each, ON_A_NODE))));

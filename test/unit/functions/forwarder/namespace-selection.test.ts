@@ -26,7 +26,7 @@ async function selectionWith(status) {
   const needs = trackQuotaNeeds(kube, () => {});
   const selection = trackSelection(kube, needs.selectors);
   await Promise.all([needs.load(), selection.load()]);
-  return selection;
+  return { ...selection, deleteQuota: () => needs.see(true, { ...quotas[0], ...stored('a', 6, { generation: 2 }) }) };
 }
 
 test('only a namespace that is known to match no selector is left out', async () => {
@@ -40,6 +40,12 @@ test('labels follow the watch, but not its replay of what the list has shown', a
   selection.see(false, readMetadata(stored('in', 4)));
   selection.see(false, readMetadata(stored('out', 6, { labels: { tenant: 'a' } })));
   expect(['in', 'out'].map(selection.mayBeSelected)).toEqual([true, true]);
+});
+
+test("a deleted quota's namespaces are still followed, so that its meter hears of the pods that end", async () => {
+  const selection = await selectionWith(statusAt(2));
+  selection.deleteQuota();
+  expect(['in', 'out'].filter(selection.mayBeSelected)).toEqual(['in']);
 });
 
 test.each([

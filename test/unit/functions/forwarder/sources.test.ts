@@ -85,7 +85,7 @@ test("the kinds to watch follow the quotas, a fleet's limits included, and an un
     'services',
   ]);
   see('DELETED', oil);
-  expect([...needed.kinds()]).toEqual(['resourcequotas']);
+  expect([...needed.kinds()].sort()).toEqual(['pods', 'resourcequotas']);
 });
 
 test('a webhook that is edited or deleted sends its quota', () => {
